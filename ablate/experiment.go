@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jail/jail/ablate/internal/agents"
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/ablate/tasks"
+	"github.com/jail/jail/internal/ablate/agents"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/profiles"
 )

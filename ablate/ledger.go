@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jail/jail/ablate/internal/agents"
 	"github.com/jail/jail/ablate/results"
+	"github.com/jail/jail/internal/ablate/agents"
 	"github.com/jail/jail/jail/tools"
 )
 

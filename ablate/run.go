@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jail/jail/ablate/internal/agents"
 	"github.com/jail/jail/ablate/results"
+	"github.com/jail/jail/internal/ablate/agents"
 	"github.com/jail/jail/internal/rmtree"
 )
 

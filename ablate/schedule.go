@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"iter"
 
-	"github.com/jail/jail/ablate/internal/agents"
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/ablate/tasks"
+	"github.com/jail/jail/internal/ablate/agents"
 )
 
 // A cell is one trial to run.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/jail/jail/ablate/grade"
-	"github.com/jail/jail/ablate/internal/agents"
 	"github.com/jail/jail/ablate/results"
+	"github.com/jail/jail/internal/ablate/agents"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/tools"
 )

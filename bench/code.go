@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/jail/jail/bench/internal/race"
+	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/jail/tools"
 	"github.com/jail/jail/profiles"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jail/jail/bench/internal/race"
+	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )

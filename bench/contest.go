@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/jail/jail/bench/internal/race"
+	"github.com/jail/jail/internal/bench/race"
 )
 
 // A contest is a race, and the tables to make of it.

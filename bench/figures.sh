@@ -58,7 +58,7 @@ table 'Start-up with more rules' bench Rules 30
 table 'Start-up with more files' bench Files 200
 table 'The supervisor while a command idles' bench Supervisor 5
 table 'Start-up under review' tests/review Start 100
-table 'Downloads through the proxy' jail/internal/egress Throughput 5
+table 'Downloads through the proxy' internal/egress Throughput 5
 table 'Warm and cold execute\_code' jail/tools ExecuteCode 20
 table "A hook's decision" tests/agents HookAgainstRun 200
 table 'Overhead of an ablation trial' tests/ablate Trial 40

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/jail/jail/bench/internal/workload"
+	"github.com/jail/jail/internal/bench/workload"
 	"github.com/jail/jail/internal/layers"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/profiles"

@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/jail/jail/bench/internal/peers"
+	"github.com/jail/jail/internal/bench/peers"
 	"github.com/jail/jail/internal/text"
 )
 

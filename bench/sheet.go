@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/bench/internal/race"
+	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/internal/text"
 )
 

@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/bench/internal/race"
-	"github.com/jail/jail/bench/internal/workload"
+	"github.com/jail/jail/internal/bench/race"
+	"github.com/jail/jail/internal/bench/workload"
 	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"

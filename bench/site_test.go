@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jail/jail/bench/internal/peers"
+	"github.com/jail/jail/internal/bench/peers"
 	"github.com/jail/jail/internal/jailtest"
 )
 

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jail/jail/bench/internal/peers"
-	"github.com/jail/jail/bench/internal/race"
+	"github.com/jail/jail/internal/bench/peers"
+	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/internal/jailtest"
 )
 

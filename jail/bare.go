@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/landlock"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/rmtree"
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
 )
 
 // doWithoutMounts fits the plan to a host without namespaces. A temporary folder

@@ -8,18 +8,18 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // covers is the part of a Plan that takes rights away inside granted folders.
 type covers struct {
-	repo gitrepo.Repo
+	repo git.Repo
 	// strayGitDir is where the workspace's .git leads, if that does not point back.
 	strayGitDir string
-	survey      protect.Survey
+	survey      workspace.Survey
 
 	// unprotected and unhidden hold the policy's exceptions, as real paths.
 	unprotected, unhidden []string
@@ -34,7 +34,7 @@ type covers struct {
 	// hidden lists the paths that are covered.
 	hidden []string
 	// known is what the workspace's store knew, and found what to add to it.
-	known, found protect.Memory
+	known, found workspace.Memory
 }
 
 // planCovers protects and hides what lies in the granted folders.
@@ -74,7 +74,7 @@ func (p *Plan) planCovers() {
 // namedSettings lists the grants in the workspace that have a protected name.
 func (p *Plan) namedSettings() []string {
 	return slices.DeleteFunc(namedWithin(p.named, p.Workspace()), func(path string) bool {
-		return !protect.Builtin(path[len(p.workspace):]) || filepath.Base(path) == ".git"
+		return !workspace.Builtin(path[len(p.workspace):]) || filepath.Base(path) == ".git"
 	})
 }
 

@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // A Decision says whether a Plan lets a command do something, and why.
@@ -197,7 +197,7 @@ func (p *Plan) sweeps(m *mounts.Mount, path string) bool {
 		return false
 	}
 	inWorkspace, ok := strings.CutPrefix(path, p.workspace+"/")
-	return protect.Builtin(path[len(m.Path)+1:]) && (!ok || protect.Builtin(inWorkspace))
+	return workspace.Builtin(path[len(m.Path)+1:]) && (!ok || workspace.Builtin(inWorkspace))
 }
 
 // refine corrects a refusal's advice, where granting the path would not help or

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/mounts"
 )
 
 // String describes the plan for a person, as jail run --dry-run does. It names

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/jail/internal/toolchains"
+	"github.com/jail/jail/internal/devenv"
 )
 
 // harmlessVariables pass into every sandbox.
@@ -34,7 +34,7 @@ func (p *Plan) passEnvironment() {
 	p.env["PATH"] = defaultPath
 	p.pass(harmlessVariables)
 	if p.policy.Files.Toolchains {
-		p.pass(toolchains.Variables)
+		p.pass(devenv.Variables)
 	}
 	p.env["HOME"], p.env[insideVariable] = p.home, "1"
 	if p.env["PWD"] == "" {
@@ -77,7 +77,7 @@ func (p *Plan) givenCredentials() bool {
 	files, env := p.policy.Files, p.policy.Env
 	for _, entry := range p.caller {
 		name, _, _ := strings.Cut(entry, "=")
-		if matchesName(env.Pass, name) && !matchesName(slices.Concat(plainVariables, harmlessVariables, toolchains.Variables), name) {
+		if matchesName(env.Pass, name) && !matchesName(slices.Concat(plainVariables, harmlessVariables, devenv.Variables), name) {
 			return true
 		}
 	}

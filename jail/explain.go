@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/spawn"
 )
 
 // explain turns a failed step into an exit code and a likely cause.

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/spawn"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/landlock"
+	"github.com/jail/jail/internal/mounts"
 )
 
 // buildSystem queues init's first program, with the mounts that no later part of

@@ -5,9 +5,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/mounts"
 )
 
 const (
@@ -20,14 +20,14 @@ const (
 
 // userGit is the user's own git set-up.
 type userGit struct {
-	settings []gitrepo.Setting
+	settings []git.Setting
 	ignores  string
 	// files are all that the settings may come from.
 	files []string
 }
 
 func (p *Plan) readUserGit() userGit {
-	loader := gitrepo.Loader{Home: p.home, Repo: p.repo, Trusts: func(file, namedBy string) bool {
+	loader := git.Loader{Home: p.home, Repo: p.repo, Trusts: func(file, namedBy string) bool {
 		// A file that a command could have written may not lead out of its reach.
 		found := p.resolver.Resolve(file)
 		if namedBy != "" {
@@ -35,7 +35,7 @@ func (p *Plan) readUserGit() userGit {
 		}
 		return !p.steered(found) && !p.isCredential(found.Path)
 	}}
-	settings := loader.Load(gitrepo.UserFiles(p.home, p.caller.get)...)
+	settings := loader.Load(git.UserFiles(p.home, p.caller.get)...)
 	return userGit{settings, loader.Ignores(settings, p.caller.get), loader.Files}
 }
 
@@ -48,12 +48,12 @@ func (p *Plan) showGit(user userGit) {
 	ignores := user.ignores + "\n"
 	for _, path := range p.hidden {
 		if repo := p.survey.RepoOf(path); repo.Tree != "" && repo.Tree != path {
-			ignores += gitrepo.IgnoreLine(path[len(repo.Tree)+1:])
+			ignores += git.IgnoreLine(path[len(repo.Tree)+1:])
 		}
 	}
-	settings := gitrepo.Personal(user.settings)
+	settings := git.Personal(user.settings)
 	set := func(section, name, value string) {
-		settings = append(settings, gitrepo.Setting{Section: section, Name: name, Value: value})
+		settings = append(settings, git.Setting{Section: section, Name: name, Value: value})
 	}
 	set("core", "excludesFile", gitIgnoreFile)
 	// Other worktrees look deleted and their records are read-only.
@@ -70,7 +70,7 @@ func (p *Plan) showGit(user userGit) {
 	}
 	const why = "your git identity and ignores"
 	p.generate(gitIgnoreFile, ignores, why)
-	if config := gitrepo.Format(settings); !p.generate(p.home+"/.gitconfig", config, why) {
+	if config := git.Format(settings); !p.generate(p.home+"/.gitconfig", config, why) {
 		p.generate(gitConfigFile, config, why)
 		p.env["GIT_CONFIG_GLOBAL"] = gitConfigFile
 	}

@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
 )
 
 // A grant is a path that the policy shows, with the rights that it gets.
@@ -80,7 +80,7 @@ func (p *Plan) workspaceGrants() (grants []grant) {
 		grants = append(grants, grant{p.resolver.Resolve(dir), m})
 	}
 	add(p.workspace, "the workspace")
-	switch p.repo = gitrepo.Open(p.workspace); {
+	switch p.repo = git.Open(p.workspace); {
 	case p.repo.Vouched():
 		add(p.repo.Common, "the workspace's git folder")
 		p.untrusted = append(p.untrusted, p.repo.Common)

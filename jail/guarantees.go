@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/seccomp"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/landlock"
 )
 
 var guaranteeNames = []string{"read", "write", "protect", "env", "network", "sockets", "processes", "syscalls", "limits"}

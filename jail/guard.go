@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/devenv"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
-	"github.com/jail/jail/jail/internal/toolchains"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // startGuard prepares the checks that follow the run. A mount cannot cover a path
@@ -21,7 +21,7 @@ func (s *sandbox) startGuard() {
 	p, store := s.plan, s.plan.store()
 	p.remember(p.found)
 	writes := slices.ContainsFunc(p.named, func(path string) bool { return p.tree.At(path).WritesHost() })
-	since, unmark := protect.Now(), func() {}
+	since, unmark := workspace.Now(), func() {}
 	if writes && store.State != "" {
 		for _, path := range store.Unswept(p.survey.Protected) {
 			p.notes = append(p.notes, p.short(path)+" appeared after the start of a run that was killed; if it is not yours, remove it")
@@ -44,16 +44,16 @@ func (s *sandbox) startGuard() {
 
 // remember adds to what the workspace's store knows. Without a place to store it,
 // runs go on with what a survey alone finds.
-func (p *Plan) remember(found protect.Memory) {
+func (p *Plan) remember(found workspace.Memory) {
 	if p.showsWorkspace() {
 		_ = p.store().Remember(&p.known, found)
 	}
 }
 
-func (s *sandbox) sweep(since protect.Moment) {
+func (s *sandbox) sweep(since workspace.Moment) {
 	p := s.plan
-	keeper := protect.Keeper{Store: p.store()}
-	sweep := protect.Sweep{
+	keeper := workspace.Keeper{Store: p.store()}
+	sweep := workspace.Sweep{
 		Survey: &p.survey, Since: since, Missing: p.missing, Closed: p.closed, Keeper: &keeper,
 		Guards: func(path string) bool {
 			path = filepath.Clean(path)
@@ -82,29 +82,29 @@ func (s *sandbox) sweep(since protect.Moment) {
 	}
 }
 
-func (s *sandbox) reportFinding(f protect.Finding) {
+func (s *sandbox) reportFinding(f workspace.Finding) {
 	path, kept := s.plan.short(f.Path), text.Quote(f.Kept)
 	detail := ""
 	switch f.Outcome {
-	case protect.Switched:
+	case workspace.Switched:
 		if detail = "git switched the protected " + path + " to another committed version"; f.Kept != "" {
 			detail += "; the former is in " + kept
 		}
 		s.note(detail)
 		return
-	case protect.Exposed:
+	case workspace.Exposed:
 		s.weaken("protect", path+" lay beyond jail's search")
 		s.note(path + " lay beyond jail's search and changed during the run; it is protected from now on")
 		return
-	case protect.MovedOut:
+	case workspace.MovedOut:
 		detail = "it was new, so jail moved it out; to put it back: mv -T " + kept + " " + text.Quote(f.Path)
-	case protect.Trimmed:
+	case workspace.Trimmed:
 		detail = "jail took out the settings that can make git run code; to put them back: mv " + kept + " " + text.Quote(f.Path)
-	case protect.KeptOut:
+	case workspace.KeptOut:
 		detail = "it is unchanged; to take the command's version: install -Dm644 " + kept + " " + text.Quote(f.Path)
-	case protect.Dropped:
+	case workspace.Dropped:
 		detail = "it is unchanged, and the command's version could not be kept"
-	case protect.Stuck:
+	case workspace.Stuck:
 		detail = fmt.Sprintf("it is new, and jail could not move it out (%v); look at it before you go on", cause(f.Err))
 		s.weaken("protect", path+" could not be moved out")
 	}
@@ -128,7 +128,7 @@ func (s *sandbox) reportVanished() {
 	gone := map[string]bool{}
 	for _, entry := range entries {
 		path := filepath.Join(parent, entry.Name())
-		if ours[entry.Name()] || strings.HasPrefix(entry.Name(), ".") || slices.Contains(toolchains.HomeNames(), entry.Name()) {
+		if ours[entry.Name()] || strings.HasPrefix(entry.Name(), ".") || slices.Contains(devenv.HomeNames(), entry.Name()) {
 			continue
 		}
 		// Most of what lands in a temporary folder is meant to vanish.

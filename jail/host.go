@@ -9,12 +9,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/landlock"
 	"github.com/jail/jail/internal/layers"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/spawn"
 )
 
 // A Host says what this machine offers a sandbox.

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/landlock"
+	"github.com/jail/jail/internal/limits"
+	"github.com/jail/jail/internal/mounts"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/limits"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/spawn"
 )
 
 func (p *Plan) chooseLimits(host Host) limits.Choice {

@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/egress"
-	"github.com/jail/jail/jail/internal/spawn"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/egress"
 )
 
 // startNetwork opens the ways into and out of the sandbox. It runs before the

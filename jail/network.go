@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/jail/jail/internal/pkgconf"
-	"github.com/jail/jail/jail/internal/egress"
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/devenv/pkgconf"
+	"github.com/jail/jail/internal/egress"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/mounts"
 )
 
 const (
@@ -138,7 +138,7 @@ func (p *Plan) showFetchSettings() {
 // withGitAuthority returns the caller's environment, with git's setting for its
 // certificates as the variable that means the same.
 func (p *Plan) withGitAuthority() []string {
-	setting := gitrepo.Last(p.readUserGit().settings, "http.sslcainfo")
+	setting := git.Last(p.readUserGit().settings, "http.sslcainfo")
 	if setting.Value == "" || paths.WithinAny(p.resolver.Resolve(setting.File).Path, p.untrusted) {
 		return p.caller
 	}

@@ -8,11 +8,11 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // scratchFolder is where a command without a workspace starts.
@@ -100,7 +100,7 @@ func (p *Plan) locate(dir string) (err error) {
 	if p.dir, err = workingFolder(&p.resolver, dir); err != nil {
 		return err
 	}
-	p.home, p.homes = xdg.Home(p.caller.get), homes(&p.resolver, p.caller)
+	p.home, p.homes = state.Home(p.caller.get), homes(&p.resolver, p.caller)
 	if p.home == "" || p.resolver.Resolve(p.home).Path == "/" {
 		p.home = "/home/jail"
 		p.homes = append([]string{p.home}, p.homes...)
@@ -157,8 +157,8 @@ func (p *Plan) short(path string) string {
 	return text.Quote(path)
 }
 
-func (p *Plan) store() protect.Store {
-	return protect.Store{State: xdg.State(p.caller.get), Workspace: p.workspace}
+func (p *Plan) store() workspace.Store {
+	return workspace.Store{State: state.State(p.caller.get), Workspace: p.workspace}
 }
 
 // Workspace returns the workspace's real path, or "" when the policy shows none.

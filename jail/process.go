@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/seccomp"
-	"github.com/jail/jail/jail/internal/spawn"
-	"github.com/jail/jail/jail/internal/spawn/raw"
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spawn/raw"
 )
 
 func namespacesFor(policy Policy) uintptr {

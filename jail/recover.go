@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/spawn"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/mounts"
 )
 
 // The kernel drops a cover when the host replaces the file under it, as git config

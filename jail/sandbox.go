@@ -9,12 +9,12 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/landlock"
 	"github.com/jail/jail/internal/layers"
+	"github.com/jail/jail/internal/limits"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/landlock"
-	"github.com/jail/jail/jail/internal/limits"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/spawn"
 )
 
 // A sandbox is one attempt to run a Cmd on a host.

@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // coverHome guards the home folder where a grant reaches into it.
@@ -20,12 +20,12 @@ func (p *Plan) coverHome(settings mounts.Origin) {
 		if !slices.ContainsFunc(p.named, func(path string) bool { return path != p.workspace || paths.Within(home, path) }) {
 			continue
 		}
-		for _, name := range protect.Startup {
+		for _, name := range workspace.Startup {
 			if path := home + "/" + name; !slices.Contains(p.named, path) {
 				p.protect(path, settings)
 			}
 		}
-		for _, name := range protect.Credentials {
+		for _, name := range workspace.Credentials {
 			if path := home + "/" + name; p.tree.At(path).ShowsHost() {
 				p.hide(path, mounts.Origin{Why: whyCredential}, slices.Concat(p.unhidden, namedWithin(p.named, path)))
 			}
@@ -38,17 +38,17 @@ const whyCredential = "it holds credentials"
 // isCredential reports whether path is, or lies in, a known store of credentials.
 func (p *Plan) isCredential(path string) bool {
 	for _, home := range p.homes {
-		if paths.Within(path, home) && slices.ContainsFunc(protect.Credentials, func(name string) bool { return paths.Within(path, home+"/"+name) }) {
+		if paths.Within(path, home) && slices.ContainsFunc(workspace.Credentials, func(name string) bool { return paths.Within(path, home+"/"+name) }) {
 			return true
 		}
 	}
-	return protect.IsEnvFile(filepath.Base(path)) && paths.Type(path) != unix.DT_DIR
+	return workspace.IsEnvFile(filepath.Base(path)) && paths.Type(path) != unix.DT_DIR
 }
 
 // coverOwnFolders keeps a wide grant from reaching jail's trust records, kept
 // caches and settings. One that is missing is made, or the command could.
 func (p *Plan) coverOwnFolders(settings mounts.Origin) {
-	for i, dir := range []string{xdg.Config(p.caller.get), xdg.State(p.caller.get), xdg.Cache(p.caller.get)} {
+	for i, dir := range []string{state.Config(p.caller.get), state.State(p.caller.get), state.Cache(p.caller.get)} {
 		found := p.resolver.Resolve(dir)
 		if dir == "" || !p.tree.At(found.Path).ShowsHost() {
 			p.pinLinks(found)
@@ -69,7 +69,7 @@ func (p *Plan) coverOwnFolders(settings mounts.Origin) {
 // hideEnvFiles hides the .env files that git does not track.
 func (p *Plan) hideEnvFiles() {
 	origin := mounts.Origin{Why: "git does not track it, so it may hold secrets"}
-	byRepo, names := map[gitrepo.Repo][]string{}, map[string]string{}
+	byRepo, names := map[git.Repo][]string{}, map[string]string{}
 	for _, path := range slices.Concat(p.known.Hidden, p.survey.EnvFiles) {
 		// Where a link leads out of the grant, the grants decide about its target.
 		switch found := p.resolver.Resolve(path); {
@@ -94,7 +94,7 @@ func (p *Plan) hideEnvFiles() {
 
 // trulyTracked allows for a command having added a hidden file to the index, where
 // it then has the id of other content, most likely of none.
-func (p *Plan) trulyTracked(repo gitrepo.Repo, path string, id []byte) bool {
+func (p *Plan) trulyTracked(repo git.Repo, path string, id []byte) bool {
 	if id == nil {
 		return false
 	}

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/stage"
 )
 
 // startStaging puts the workspace's staged set over it, under review.
@@ -22,7 +22,7 @@ func (s *sandbox) startStaging() error {
 	if !s.host.UserNamespaces {
 		return errors.New("changes cannot be staged for review without user namespaces, so nothing was run\n" + s.host.advice())
 	}
-	set, err := stage.Open(xdg.State(p.caller.get), p.workspace, p.staged)
+	set, err := stage.Open(state.State(p.caller.get), p.workspace, p.staged)
 	if err != nil {
 		return err
 	}

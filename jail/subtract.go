@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // reachable resolves a path, or else the folder on the way that cannot be entered,
@@ -57,7 +57,7 @@ func (p *Plan) protect(path string, origin mounts.Origin) {
 		for _, entry := range p.closed[found.Path] {
 			p.protect(found.Path+"/"+entry.Name, origin)
 		}
-	case origin.Key == "" && found.IsDir() && protect.IsEditor(filepath.Base(found.Path)) && len(p.survey.RepoOf(found.Path).Tracked(found.Path)) > 0:
+	case origin.Key == "" && found.IsDir() && workspace.IsEditor(filepath.Base(found.Path)) && len(p.survey.RepoOf(found.Path).Tracked(found.Path)) > 0:
 		p.pinAbove(found.Path)
 		p.overlay(found.Path, []string{found.Path}, origin)
 		p.tree.Get(found.Path).Cover = true

@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/mounts"
 )
 
 // systemPaths are shown read-only to every command, where they exist.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail/internal/spawn"
+	"github.com/jail/jail/internal/core/spawn"
 )
 
 // relayed are the signals that a Foreground caller survives and passes on. The

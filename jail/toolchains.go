@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/toolchains"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/devenv"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/state"
 )
 
 // A workspace's kept caches come in two tiers. Runs that are given credentials
@@ -23,7 +23,7 @@ const (
 
 // A keptCache is a cache of the host as the sandbox has it.
 type keptCache struct {
-	toolchains.Cache
+	devenv.Cache
 	// path is its real path, and kept where its new files go, if anywhere.
 	path, kept string
 }
@@ -34,7 +34,7 @@ func (p *Plan) showToolchains() {
 		return
 	}
 	origin := mounts.Origin{Key: "files.toolchains", Value: "true", Why: "a toolchain"}
-	finder := toolchains.Finder{
+	finder := devenv.Finder{
 		Home: p.home, Getenv: p.caller.get, Read: p.readSettings,
 		Show: func(path string) (string, bool) { return p.showIfHarmless(path, origin) },
 	}
@@ -55,7 +55,7 @@ func (p *Plan) showToolchains() {
 	}
 	maps.Copy(p.env, finder.Env)
 	if network := p.policy.Network; !network.Host && len(network.Allow)+len(network.HostPorts) == 0 {
-		for _, variable := range toolchains.Offline {
+		for _, variable := range devenv.Offline {
 			p.env[variable[0]] = variable[1]
 		}
 	}
@@ -77,7 +77,7 @@ func (p *Plan) overlay(path string, lower []string, origin mounts.Origin) {
 }
 
 // showCache lays a private layer over what earlier runs kept, over the host's cache.
-func (p *Plan) showCache(cache toolchains.Cache) {
+func (p *Plan) showCache(cache devenv.Cache) {
 	found := p.resolver.Resolve(cache.Path)
 	around := p.tree.At(found.Path)
 	if !p.harmless(found) || around.ShowsHost() && (around.Writable || !found.IsDir()) {
@@ -85,8 +85,8 @@ func (p *Plan) showCache(cache toolchains.Cache) {
 	}
 	c := keptCache{Cache: cache, path: found.Path}
 	var lower []string
-	if root := xdg.Cache(p.caller.get); root != "" && p.policy.Files.KeepCaches && p.showsWorkspace() {
-		root = filepath.Join(p.resolver.Resolve(root).Path, xdg.Key(p.workspace))
+	if root := state.Cache(p.caller.get); root != "" && p.policy.Files.KeepCaches && p.showsWorkspace() {
+		root = filepath.Join(p.resolver.Resolve(root).Path, state.Key(p.workspace))
 		tiers := []string{openTier, guardedTier}
 		if p.givenCredentials() {
 			tiers = tiers[1:]
@@ -131,9 +131,9 @@ func (s *sandbox) keepCaches() {
 		if cache.kept == "" || written == nil {
 			continue
 		}
-		_, err := xdg.MakeWorkspaceFolder(xdg.Cache(s.plan.caller.get), s.plan.workspace)
+		_, err := state.MakeWorkspaceFolder(state.Cache(s.plan.caller.get), s.plan.workspace)
 		if err == nil {
-			err = toolchains.Keep(written, cache.kept)
+			err = devenv.Keep(written, cache.kept)
 		}
 		// Where there is no home to keep it in, every run would say so.
 		if err != nil && paths.Exists(filepath.Dir(cache.kept)) {

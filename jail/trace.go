@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/advice"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/mounts"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/seccomp"
-	"github.com/jail/jail/jail/internal/trace"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/mounts"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/trace"
 )
 
 // A tracer records the file accesses that would work outside and do not inside.
@@ -155,7 +155,7 @@ func (p *Plan) proposeGrant(kind, path, file string) string {
 	if path != filepath.Clean(path) || p.steered(found) {
 		path = found.Path
 	}
-	own := []string{xdg.Config(p.caller.get), xdg.State(p.caller.get), xdg.Cache(p.caller.get)}
+	own := []string{state.Config(p.caller.get), state.State(p.caller.get), state.Cache(p.caller.get)}
 	switch {
 	case paths.Within(found.Path, p.Workspace()):
 	case p.tooWide(found.Path), paths.Within(p.workspace, found.Path):

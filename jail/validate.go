@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/egress"
-	"github.com/jail/jail/jail/internal/seccomp"
 )
 
 // A PolicyError is an entry of a Policy that is wrong, or that does not fit

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/paths"
 )
 
 // FindWorkspace returns the workspace of a command that starts in dir: the
@@ -77,7 +77,7 @@ func workingFolder(resolver *paths.Resolver, dir string) (string, error) {
 // programs, Java among them, use the second.
 func homes(resolver *paths.Resolver, env environment) []string {
 	var found []string
-	for _, home := range []string{xdg.Home(env.get), xdg.PasswdHome()} {
+	for _, home := range []string{state.Home(env.get), state.PasswdHome()} {
 		if home == "" {
 			continue
 		}

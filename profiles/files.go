@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"unicode/utf16"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 )
 
@@ -79,7 +79,7 @@ func (l *layers) getenv(name string) string {
 // absolute resolves a path that the caller typed.
 func (l *layers) absolute(path string) string {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
-		return filepath.Join(xdg.Home(l.getenv), rest)
+		return filepath.Join(state.Home(l.getenv), rest)
 	}
 	if filepath.IsAbs(path) {
 		return path
@@ -103,7 +103,7 @@ func (l *layers) findWorkspace(named string) (err error) {
 }
 
 func (l *layers) openUser() error {
-	dir := xdg.Config(l.getenv)
+	dir := state.Config(l.getenv)
 	if dir == "" {
 		return nil
 	}

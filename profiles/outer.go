@@ -7,7 +7,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/jail/jail/internal/xdg"
+	"github.com/jail/jail/internal/state"
 )
 
 // openOuter reads the .jail.toml of each folder around the workspace, up to the
@@ -35,7 +35,7 @@ func (l *layers) openOuter() error {
 // isProjectFolder reports whether dir could be a workspace, and its file is not
 // one that a stranger left in a shared folder.
 func (l *layers) isProjectFolder(dir string, file os.FileInfo) bool {
-	home, _ := filepath.EvalSymlinks(xdg.Home(l.getenv))
+	home, _ := filepath.EvalSymlinks(state.Home(l.getenv))
 	folder, err := os.Stat(dir)
 	if err != nil || strings.HasPrefix(home+"/", dir+"/") {
 		return false

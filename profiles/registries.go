@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jail/jail/internal/pkgconf"
+	"github.com/jail/jail/internal/devenv/pkgconf"
 	"github.com/jail/jail/jail"
 )
 

@@ -12,8 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 )
 
@@ -220,7 +220,7 @@ func placeOf(path string) (string, error) {
 
 // recordFile is where the trust in a place is kept, or "" without a home.
 func (l *layers) recordFile(place string) string {
-	state := xdg.State(l.getenv)
+	state := state.State(l.getenv)
 	if state == "" {
 		return ""
 	}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/jail/jail/ablate/internal/stats"
 	"github.com/jail/jail/ablate/results"
+	"github.com/jail/jail/internal/ablate/stats"
 )
 
 // An arm sums up one profile's trials in a group. The task is the unit: its

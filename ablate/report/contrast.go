@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/jail/jail/ablate/internal/stats"
+	"github.com/jail/jail/internal/ablate/stats"
 )
 
 // level is the chance of a false finding that a family of contrasts accepts.

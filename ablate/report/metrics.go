@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/jail/jail/ablate/internal/stats"
 	"github.com/jail/jail/ablate/results"
+	"github.com/jail/jail/internal/ablate/stats"
 )
 
 // The metrics that advice rests on.

@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/jail/jail/ablate/internal/textfile"
+	"github.com/jail/jail/internal/ablate/textfile"
 	"github.com/jail/jail/internal/text"
 )
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/jail/jail/ablate/internal/textfile"
+	"github.com/jail/jail/internal/ablate/textfile"
 	"github.com/jail/jail/internal/text"
 )
 

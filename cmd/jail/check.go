@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jail/jail/internal/xdg"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/rules"
 	"github.com/jail/jail/profiles"
@@ -77,7 +77,7 @@ func checkText(flags *policyFlags, script string) (rules.Verdict, error) {
 	}
 	say("%s", set.Advice())
 	// Where there is no workspace, the rules about other things still apply.
-	at := rules.Place{Workspace: profile.Policy.Files.Workspace, Home: xdg.Home(os.Getenv)}
+	at := rules.Place{Workspace: profile.Policy.Files.Workspace, Home: state.Home(os.Getenv)}
 	at.Dir, _ = absolutePath(".")
 	if at.Workspace == "" {
 		at.Workspace, _ = jail.FindWorkspace("", nil)

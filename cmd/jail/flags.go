@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/profiles"
 )
 
@@ -231,7 +231,7 @@ func absolutePath(path string) (string, error) {
 	case filepath.IsAbs(path):
 		return path, nil
 	case path == "~" || strings.HasPrefix(path, "~/"):
-		return xdg.Home(os.Getenv) + path[1:], nil
+		return state.Home(os.Getenv) + path[1:], nil
 	}
 	dir, err := syscall.Getwd()
 	if err != nil {

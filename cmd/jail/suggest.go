@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/advice"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 )
 
@@ -56,7 +56,7 @@ func suggest(denials []jail.Denial) string {
 	// Only reading is widened to a folder: a file beside a written one may be one that
 	// the user later runs.
 	grants["--write"] = outermost(grants["--write"], nil)
-	grants["--read"] = outermost(gather(grants["--read"], withheld, xdg.Home(os.Getenv)), grants["--write"])
+	grants["--read"] = outermost(gather(grants["--read"], withheld, state.Home(os.Getenv)), grants["--write"])
 	flags, toml := spellGrants(grants)
 	if flags == "" {
 		return ""

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/rmtree"
-	"github.com/jail/jail/internal/xdg"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail/review"
 )
 
@@ -48,7 +48,7 @@ type Item struct {
 
 // Find lists what jail keeps for the current user.
 func Find() ([]Item, error) {
-	cache, state := xdg.Cache(os.Getenv), xdg.State(os.Getenv)
+	cache, state := state.Cache(os.Getenv), state.State(os.Getenv)
 	if cache == "" || state == "" {
 		return nil, errors.New("there is no home folder to look in; set HOME")
 	}

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 )
 
 // An Agent describes one coding agent.
@@ -167,7 +167,7 @@ func (a *Agent) userFolder() string {
 	if dir := os.Getenv(a.folderVariable); dir != "" {
 		return dir
 	}
-	if home := cmp.Or(os.Getenv(a.homeVariable), xdg.Home(os.Getenv)); home != "" {
+	if home := cmp.Or(os.Getenv(a.homeVariable), state.Home(os.Getenv)); home != "" {
 		return filepath.Join(home, a.folder)
 	}
 	return ""

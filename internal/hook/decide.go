@@ -8,8 +8,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/rules"
 )
@@ -64,7 +64,7 @@ func (j Judge) Decide(c *Call) (answer Answer, err error) {
 }
 
 func (j Judge) place(c *Call) rules.Place {
-	at := rules.Place{Dir: c.dir, Workspace: j.Session.Workspace, Home: xdg.Home(os.Getenv)}
+	at := rules.Place{Dir: c.dir, Workspace: j.Session.Workspace, Home: state.Home(os.Getenv)}
 	if c.agent.keepsDir && !c.aside {
 		at.Dir = j.Session.currentDir(c.dir)
 	}

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 )
 
@@ -132,7 +132,7 @@ func (f *fence) globRefusal(use kind, dir, glob string) string {
 func (f *fence) inSharedTemp(path, temp string) string {
 	path = filepath.Clean(path)
 	rest, ok := strings.CutPrefix(path+"/", "/tmp/")
-	home, workspace := xdg.Home(os.Getenv), f.plan.Workspace()
+	home, workspace := state.Home(os.Getenv), f.plan.Workspace()
 	if !ok || within(path, workspace) || home != "/tmp" && within(path, home) || f.plan.CanRead(path).Allowed {
 		return ""
 	}
@@ -173,7 +173,7 @@ func undecorated(path string) string {
 
 func expandHome(path string) string {
 	if path == "~" || strings.HasPrefix(path, "~/") {
-		return xdg.Home(os.Getenv) + path[1:]
+		return state.Home(os.Getenv) + path[1:]
 	}
 	return path
 }

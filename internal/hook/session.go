@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
 )
 
@@ -80,7 +80,7 @@ func (c *Call) Transient(workspace string) *Session {
 }
 
 func sessionsDir() string {
-	return filepath.Join(xdg.Cache(os.Getenv), "sessions")
+	return filepath.Join(state.Cache(os.Getenv), "sessions")
 }
 
 // OpenSession returns a session that Begin made, and marks it as in use.

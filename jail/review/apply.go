@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/stage/gitfile"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/stage"
-	"github.com/jail/jail/jail/internal/stage/gitfile"
 )
 
 // An Outcome says what Apply or Discard did. Its texts are safe to print.

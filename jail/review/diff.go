@@ -7,8 +7,8 @@ import (
 	"io"
 	"strings"
 
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/gitrepo"
 )
 
 // Diff writes a patch from the workspace as it is now to the staged files, in the
@@ -22,8 +22,8 @@ func Diff(w io.Writer, o Options) error {
 		for _, line := range s.summary(items) {
 			fmt.Fprintf(w, "# %s\n", line)
 		}
-		config, _ := gitrepo.Parse(string(s.readGit("config")))
-		sha256 := gitrepo.Last(config, "extensions.objectformat").Value == "sha256"
+		config, _ := git.Parse(string(s.readGit("config")))
+		sha256 := git.Last(config, "extensions.objectformat").Value == "sha256"
 		items = filter(items, s.hasPatch)
 		// Git refuses to patch its own folder, but a hook is worth reading.
 		for _, it := range filter(items, (*item).inGitFolder) {

@@ -4,16 +4,16 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/stage"
 )
 
 // Discard drops staged changes, and leaves the workspace as it is. Without
 // Options.Paths it also works on a store that is damaged, or on a full disk.
 func Discard(o Options) (out Outcome, err error) {
 	if len(o.Paths) == 0 {
-		state := xdg.State(o.getenv)
+		state := state.State(o.getenv)
 		if state == "" {
 			return out, nil
 		}
@@ -54,7 +54,7 @@ type Store struct {
 
 // Stores lists the stores of all workspaces. A nil environ means os.Environ().
 func Stores(environ []string) ([]Store, error) {
-	sets, err := stage.List(xdg.State(Options{Environ: environ}.getenv))
+	sets, err := stage.List(state.State(Options{Environ: environ}.getenv))
 	stores := make([]Store, len(sets))
 	for i, set := range sets {
 		stores[i] = Store(set)

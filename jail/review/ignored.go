@@ -5,10 +5,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/gitrepo"
-	"github.com/jail/jail/jail/internal/stage"
-	"github.com/jail/jail/jail/internal/stage/gitfile"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/stage/gitfile"
+	"github.com/jail/jail/internal/state"
 )
 
 // An ignorer applies git's ignore rules to one view of the workspace.
@@ -87,7 +87,7 @@ func (s *session) tracked() func(rel string) bool {
 	for _, view := range []func(*stage.Root, string) []byte{(*stage.Root).ReadHost, (*stage.Root).ReadStaged} {
 		read := func(name string) []byte { return s.readGitIn(view, name) }
 		data := read("index")
-		entries, ok := gitrepo.ParseIndex(data, read)
+		entries, ok := git.ParseIndex(data, read)
 		if !ok && len(data) > 0 {
 			return func(string) bool { return true }
 		}
@@ -120,6 +120,6 @@ func (s *session) readGitIn(view func(*stage.Root, string) []byte, name string) 
 
 // userIgnores returns the user's own ignore file.
 func (s *session) userIgnores() string {
-	loader := gitrepo.Loader{Home: xdg.Home(s.getenv), Repo: gitrepo.Open(s.Workspace)}
-	return loader.Ignores(loader.Load(gitrepo.UserFiles(loader.Home, s.getenv)...), s.getenv)
+	loader := git.Loader{Home: state.Home(s.getenv), Repo: git.Open(s.Workspace)}
+	return loader.Ignores(loader.Load(git.UserFiles(loader.Home, s.getenv)...), s.getenv)
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
-	"github.com/jail/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/stage"
 )
 
 // A Listing is all that is staged. Its JSON form is what jail diff --json prints.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/stage"
 )
 
 const (

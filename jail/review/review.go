@@ -13,10 +13,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/stage"
 )
 
 // ErrBusy is wrapped by the error for staged changes that are in use.
@@ -68,7 +68,7 @@ func with(o Options, do func(*session) error) (err error) {
 	for _, path := range o.Paths {
 		s.Paths = append(s.Paths, s.resolve(path))
 	}
-	if s.set, err = stage.Load(xdg.State(o.getenv), s.Workspace); err != nil {
+	if s.set, err = stage.Load(state.State(o.getenv), s.Workspace); err != nil {
 		return err
 	}
 	if s.set != nil {

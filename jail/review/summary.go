@@ -6,10 +6,10 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/stage/gitfile"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/jail/internal/paths"
-	"github.com/jail/jail/jail/internal/stage"
-	"github.com/jail/jail/jail/internal/stage/gitfile"
 )
 
 const crashNote = "the machine went down during a run, so staged files may be cut short"

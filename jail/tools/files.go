@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/worker"
 	"github.com/jail/jail/jail"
-	"github.com/jail/jail/jail/internal/paths"
 )
 
 // fileTool returns the function of a tool that the file worker carries out.

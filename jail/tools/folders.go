@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
-	"github.com/jail/jail/jail/internal/paths"
 	"github.com/jail/jail/jail/rules"
 )
 
@@ -41,7 +41,7 @@ func (b *Box) prepare() (err error) {
 		return err
 	}
 	b.config.Policy.Files.Workspace = plan.Workspace()
-	b.place = rules.Place{Dir: plan.Dir(), Workspace: plan.Workspace(), Home: xdg.Home(b.getenv)}
+	b.place = rules.Place{Dir: plan.Dir(), Workspace: plan.Workspace(), Home: state.Home(b.getenv)}
 	return nil
 }
 

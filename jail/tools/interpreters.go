@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
-	"github.com/jail/jail/jail/internal/paths"
 )
 
 var errNotOnPath = errors.New("not on PATH")

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/worker"
-	"github.com/jail/jail/internal/xdg"
 	"github.com/jail/jail/jail"
-	"github.com/jail/jail/jail/internal/stage"
 )
 
 // Only one sandbox at a time can mount a staged set. So while an interpreter
@@ -69,7 +69,7 @@ func (b *Box) yieldToWaiters(s *session) {
 		return
 	}
 	events := os.NewFile(uintptr(fd), "inotify")
-	_, _ = unix.InotifyAddWatch(fd, filepath.Join(stage.Dir(xdg.State(b.getenv), b.place.Workspace), "lock"), unix.IN_OPEN)
+	_, _ = unix.InotifyAddWatch(fd, filepath.Join(stage.Dir(state.State(b.getenv), b.place.Workspace), "lock"), unix.IN_OPEN)
 	go func() {
 		<-s.ended
 		events.Close()

@@ -1,0 +1,152 @@
+// Package git reads what jail needs to know of a git repository without
+// running git, since a repository's settings can make git run anything.
+package git
+
+import (
+	"strings"
+)
+
+// A Setting is one line of a git config file.
+type Setting struct {
+	// Section and Name are in lower case, and Subsection is as written.
+	Section, Subsection, Name string
+	Value                     string
+	// File is the config file that it stands in, once loaded.
+	File string
+}
+
+// Key is "section.name", with a * for any subsection: "remote.*.url".
+func (s Setting) Key() string {
+	if s.Subsection != "" {
+		return s.Section + ".*." + s.Name
+	}
+	return s.Section + "." + s.Name
+}
+
+// Last returns the setting that decides key.
+func Last(settings []Setting, key string) (found Setting) {
+	for _, s := range settings {
+		if s.Key() == key {
+			found = s
+		}
+	}
+	return found
+}
+
+// Parse reads git's config syntax. It returns the settings up to the first
+// mistake, and whether there was none.
+func Parse(text string) (settings []Setting, ok bool) {
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n")
+	var current Setting
+	for ok = !strings.ContainsRune(text, 0); ok; {
+		switch text = strings.TrimLeft(text, " \t\r\n"); {
+		case text == "":
+			return settings, true
+		case text[0] == '#' || text[0] == ';':
+			_, text, _ = strings.Cut(text, "\n")
+		case text[0] == '[':
+			current, text, ok = parseHeader(text[1:])
+		default:
+			if current.Name, current.Value, text, ok = parseAssignment(text); ok {
+				settings = append(settings, current)
+			}
+		}
+	}
+	return settings, false
+}
+
+func cutName(text, also string) (name, rest string) {
+	rest = strings.TrimLeft(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-"+also)
+	return strings.ToLower(text[:len(text)-len(rest)]), rest
+}
+
+func parseHeader(text string) (s Setting, rest string, ok bool) {
+	s.Section, text = cutName(text, ".")
+	if rest, ok = strings.CutPrefix(text, "]"); ok {
+		s.Section, s.Subsection, _ = strings.Cut(s.Section, ".")
+		return s, rest, true
+	}
+	if text, ok = strings.CutPrefix(strings.TrimLeft(text, " \t"), `"`); !ok {
+		return s, "", false
+	}
+	var name []byte
+	for i := 0; i < len(text) && text[i] != '\n'; i++ {
+		if text[i] == '"' {
+			s.Subsection = string(name)
+			rest, ok = strings.CutPrefix(text[i+1:], "]")
+			return s, rest, ok && len(name) > 0 && !strings.Contains(s.Section, ".")
+		}
+		if text[i] == '\\' && i+1 < len(text) {
+			i++
+		}
+		name = append(name, text[i])
+	}
+	return s, "", false
+}
+
+func parseAssignment(text string) (name, value, rest string, ok bool) {
+	name, text = cutName(text, "")
+	if text = strings.TrimLeft(text, " \t"); text == "" || text[0] == '\n' {
+		return name, "true", text, name != ""
+	}
+	if name == "" || text[0] != '=' {
+		return "", "", "", false
+	}
+	value, rest, ok = parseValue(text[1:])
+	return name, value, rest, ok
+}
+
+func parseValue(text string) (value, rest string, ok bool) {
+	var out []byte
+	kept, quoted := 0, false // white space past kept is dropped if nothing follows
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\n' || !quoted && (c == '#' || c == ';'):
+			_, rest, _ = strings.Cut(text[i:], "\n")
+			return string(out[:kept]), rest, !quoted
+		case !quoted && (c == ' ' || c == '\t' || c == '\r'):
+			if len(out) > 0 {
+				out = append(out, c)
+			}
+			continue
+		case c == '"':
+			quoted = !quoted
+		case c != '\\':
+			out = append(out, c)
+		case i+1 == len(text) || text[i+1] == '\n':
+			i++
+		default:
+			i++
+			escape := strings.IndexByte(`ntb"\`, text[i])
+			if escape < 0 {
+				return "", "", false
+			}
+			out = append(out, "\n\t\b\"\\"[escape])
+		}
+		kept = len(out)
+	}
+	return string(out[:kept]), "", !quoted
+}
+
+// Format writes settings in git's config syntax.
+func Format(settings []Setting) string {
+	var b strings.Builder
+	last := ""
+	for _, s := range settings {
+		header := "[" + s.Section + "]\n"
+		if s.Subsection != "" {
+			header = "[" + s.Section + " " + quote(s.Subsection) + "]\n"
+		}
+		if header != last {
+			b.WriteString(header)
+		}
+		last = header
+		b.WriteString("\t" + s.Name + " = " + quote(s.Value) + "\n")
+	}
+	return b.String()
+}
+
+func quote(s string) string {
+	s = strings.ReplaceAll(strings.ReplaceAll(s, `\`, `\\`), `"`, `\"`)
+	return `"` + strings.ReplaceAll(s, "\n", `\n`) + `"`
+}

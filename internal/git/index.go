@@ -1,0 +1,147 @@
+package git
+
+import (
+	"bytes"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"path/filepath"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
+)
+
+func (r Repo) newHash() hash.Hash {
+	if strings.EqualFold(Last(ownSettings(r.Common), "extensions.objectformat").Value, "sha256") {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+// Index yields the index's entries in the order of their names. A damaged index
+// ends early.
+func (r Repo) Index(yield func(Entry) bool) {
+	r.index(yield)
+}
+
+// Gitlinks returns the nested repositories that git status would enter, and
+// whether the index could be read to its end.
+func (r Repo) Gitlinks() (trees []string, complete bool) {
+	complete = r.index(func(e Entry) bool {
+		if e.Gitlink && filepath.IsLocal(string(e.Name)) {
+			trees = append(trees, filepath.Join(r.Tree, string(e.Name)))
+		}
+		return true
+	})
+	return trees, complete
+}
+
+func (r Repo) index(yield func(Entry) bool) (whole bool) {
+	if r.GitDir == "" || !paths.Exists(r.GitDir+"/index") {
+		return true
+	}
+	idSize := r.newHash().Size()
+	read := func(name string, yield func(Entry) bool) (link []byte, whole bool) {
+		file, err := paths.Open(r.GitDir + "/" + name)
+		if err != nil {
+			return nil, false
+		}
+		defer file.Close()
+		link, whole = scanIndex(io.LimitReader(file, maxIndex), idSize, yield)
+		info, err := file.Stat()
+		return link, whole && err == nil && info.Size() <= maxIndex
+	}
+	if !maybeSplit(r.GitDir) {
+		link, whole := read("index", yield)
+		return whole && sharedName(link, idSize) == ""
+	}
+	entries, whole := wholeIndex(read, idSize)
+	slices.Values(entries)(yield)
+	return whole
+}
+
+// maybeSplit reports whether a git folder may hold a shared index. The index
+// itself says so only at its end.
+func maybeSplit(gitDir string) bool {
+	entries, complete := paths.List(gitDir, 256)
+	return !complete || slices.ContainsFunc(entries, func(e paths.Entry) bool { return strings.HasPrefix(e.Name, sharedIndex) })
+}
+
+// Tracked returns the object ids, by absolute path, of the tracked files at or
+// below the given absolute paths. It reads the index only as far as it must.
+func (r Repo) Tracked(wanted ...string) map[string][]byte {
+	var names [][]byte
+	var last []byte
+	for _, path := range wanted {
+		if name, ok := strings.CutPrefix(path, r.Tree+"/"); ok {
+			names = append(names, []byte(name))
+			if end := []byte(name + "0"); bytes.Compare(end, last) > 0 { // '0' follows '/'
+				last = end
+			}
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	found := map[string][]byte{}
+	for entry := range r.Index {
+		if bytes.Compare(entry.Name, last) >= 0 {
+			break
+		}
+		for _, name := range names {
+			if rest, ok := bytes.CutPrefix(entry.Name, name); ok && (len(rest) == 0 || rest[0] == '/') {
+				found[r.Tree+"/"+string(entry.Name)] = bytes.Clone(entry.ID)
+			}
+		}
+	}
+	return found
+}
+
+// BlobID returns the id that git gives a file's content.
+func (r Repo) BlobID(content []byte) []byte {
+	h := r.newHash()
+	fmt.Fprintf(h, "blob %d\x00%s", len(content), content)
+	return h.Sum(nil)
+}
+
+// Stores reports whether an object is in a file of the repository that old accepts.
+func (r Repo) Stores(id []byte, old func(file string) bool) bool {
+	name := hex.EncodeToString(id)
+	if old(r.Common + "/objects/" + name[:2] + "/" + name[2:]) {
+		return true
+	}
+	packs, _ := paths.List(r.Common+"/objects/pack", 4096)
+	for _, pack := range packs {
+		if file := r.Common + "/objects/pack/" + pack.Name; strings.HasSuffix(file, ".idx") && old(file) && packHolds(file, id) {
+			return true
+		}
+	}
+	return false
+}
+
+// packHolds searches a pack's index of version 2.
+func packHolds(index string, id []byte) bool {
+	file, err := paths.Open(index)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	const idsAt = 8 + 256*4
+	found := make([]byte, len(id))
+	if _, err := file.ReadAt(found[:4], idsAt-4); err != nil {
+		return false
+	}
+	_, ok := sort.Find(int(binary.BigEndian.Uint32(found)), func(i int) int {
+		if _, err := file.ReadAt(found, int64(idsAt+i*len(id))); err != nil {
+			return -1
+		}
+		return bytes.Compare(id, found)
+	})
+	return ok
+}

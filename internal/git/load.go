@@ -1,0 +1,140 @@
+package git
+
+import (
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
+)
+
+// A Loader reads config files along with those that they include.
+type Loader struct {
+	Home string
+	// Repo decides the conditions of includeIf. Without one none holds.
+	Repo Repo
+	// Always follows every includeIf, for a caller that asks what might apply.
+	Always bool
+	// Trusts, if set, says whether the file namedBy may lead to file.
+	Trusts func(file, namedBy string) bool
+
+	// Files collects every file that was looked for, present or not.
+	Files []string
+}
+
+// UserFiles lists the user's own config files, weakest first.
+func UserFiles(home string, getenv func(string) string) []string {
+	if file := getenv("GIT_CONFIG_GLOBAL"); filepath.IsAbs(file) {
+		return []string{file}
+	}
+	return []string{userFolder(home, getenv) + "/config", home + "/.gitconfig"}
+}
+
+func userFolder(home string, getenv func(string) string) string {
+	if dir := getenv("XDG_CONFIG_HOME"); filepath.IsAbs(dir) {
+		return dir + "/git"
+	}
+	return home + "/.config/git"
+}
+
+// Load returns the settings of files in order, with includes in their places.
+func (l *Loader) Load(files ...string) (settings []Setting) {
+	for _, file := range files {
+		settings = l.load(settings, file, "")
+	}
+	return settings
+}
+
+func (l *Loader) load(settings []Setting, file, namedBy string) []Setting {
+	const maxFiles = 64 // also ends a cycle of includes
+	if len(l.Files) >= maxFiles {
+		return settings
+	}
+	l.Files = append(l.Files, file)
+	parsed, _ := Parse(l.read(file, namedBy))
+	for _, s := range parsed {
+		s.File = file
+		switch key := s.Key(); {
+		case key == "include.path", key == "includeif.*.path" && (l.Always || l.holds(s)):
+			settings = l.load(settings, l.Path(s.Value, filepath.Dir(file)), file)
+		default:
+			settings = append(settings, s)
+		}
+	}
+	return settings
+}
+
+func (l *Loader) read(file, namedBy string) string {
+	if !paths.Exists(file) || l.Trusts != nil && !l.Trusts(file, namedBy) {
+		return ""
+	}
+	content, _ := paths.ReadSmall(file)
+	return string(content)
+}
+
+// Path makes a path from a setting absolute.
+func (l *Loader) Path(value, dir string) string {
+	if rest, ok := strings.CutPrefix(value, "~/"); ok {
+		return l.Home + "/" + rest
+	}
+	return paths.From(dir, value)
+}
+
+// holds decides the condition of an includeIf.
+func (l *Loader) holds(include Setting) bool {
+	kind, pattern, _ := strings.Cut(include.Subsection, ":")
+	if l.Repo.GitDir == "" {
+		return false
+	}
+	if strings.HasSuffix(pattern, "/") {
+		pattern += "**"
+	}
+	switch kind {
+	case "gitdir", "gitdir/i":
+		if strings.HasPrefix(pattern, "~/") || strings.HasPrefix(pattern, "./") {
+			pattern = l.Path(strings.TrimPrefix(pattern, "./"), filepath.Dir(include.File))
+		}
+		if !filepath.IsAbs(pattern) {
+			pattern = "**/" + pattern
+		}
+		// The repository's path is real, so the pattern's start must be too.
+		pattern, dir := realStart(pattern), l.Repo.GitDir
+		if kind == "gitdir/i" {
+			pattern, dir = strings.ToLower(pattern), strings.ToLower(dir)
+		}
+		return match(pattern, dir)
+	case "onbranch":
+		branch, ok := strings.CutPrefix(firstLine(l.Repo.GitDir+"/HEAD"), "ref: refs/heads/")
+		return ok && match(pattern, branch)
+	case "hasconfig":
+		pattern, ok := strings.CutPrefix(pattern, "remote.*.url:")
+		return ok && slices.ContainsFunc(ownSettings(l.Repo.Common), func(s Setting) bool {
+			return s.Key() == "remote.*.url" && match(pattern, s.Value)
+		})
+	}
+	return false
+}
+
+func realStart(pattern string) string {
+	if !filepath.IsAbs(pattern) {
+		return pattern
+	}
+	return paths.Resolve(pattern).Path
+}
+
+// match is git's wildmatch for paths, in which ** spans folders.
+func match(pattern, name string) bool {
+	return matchParts(strings.Split(pattern, "/"), strings.Split(name, "/"))
+}
+
+func matchParts(pattern, name []string) bool {
+	switch {
+	case len(pattern) == 0 || len(name) == 0:
+		return len(pattern) == len(name)
+	case pattern[0] == "**":
+		return len(pattern) == 1 || matchParts(pattern[1:], name) || matchParts(pattern, name[1:])
+	}
+	ok, _ := path.Match(pattern[0], name[0])
+	return ok && matchParts(pattern[1:], name[1:])
+}

@@ -1,0 +1,133 @@
+package git
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+)
+
+// A Repo is a work tree and its git folders, as real paths. The zero Repo is none.
+type Repo struct {
+	Tree string
+	// GitDir holds HEAD and the index. Common holds the objects, refs, config and
+	// hooks, and differs from GitDir in a linked worktree.
+	GitDir, Common string
+}
+
+// Open follows the .git of a work tree wherever it leads. That is the tree's
+// own claim: see Vouched before granting anything by it.
+func Open(tree string) Repo {
+	found := paths.Resolve(tree + "/.git")
+	if found.Is(unix.S_IFREG) {
+		target, ok := strings.CutPrefix(firstLine(found.Path), "gitdir: ")
+		if !ok {
+			return Repo{}
+		}
+		found = paths.Resolve(paths.From(tree, target))
+	}
+	if !found.IsDir() {
+		return Repo{}
+	}
+	return Repo{tree, found.Path, CommonDir(found.Path)}
+}
+
+// CommonDir returns the folder in which git looks for a git folder's config.
+func CommonDir(gitDir string) string {
+	if target := firstLine(gitDir + "/commondir"); target != "" {
+		return paths.Resolve(paths.From(gitDir, target)).Path
+	}
+	return gitDir
+}
+
+// Vouched reports whether the git folders lie outside the work tree and name it
+// as theirs, as those of a linked worktree or a submodule do.
+func (r Repo) Vouched() bool {
+	if r.GitDir == "" || paths.Within(r.GitDir, r.Tree) || paths.Within(r.Tree, r.GitDir) || !IsGitDir(r.Common) {
+		return false
+	}
+	if r.Common != r.GitDir && filepath.Dir(r.GitDir) != r.Common+"/worktrees" {
+		return false
+	}
+	return TreeOf(r.GitDir) == r.Tree
+}
+
+// TreeOf returns the work tree that a git folder points back to, or "".
+func TreeOf(gitDir string) string {
+	back := filepath.Dir(firstLine(gitDir + "/gitdir"))
+	if back == "." {
+		back = Last(ownSettings(gitDir), "core.worktree").Value
+	}
+	if back == "" {
+		return ""
+	}
+	// A link on the way could be the work of a command in some other sandbox, and
+	// git writes real paths here.
+	return filepath.Clean(paths.From(gitDir, back))
+}
+
+// IsGitDir reports whether git would take dir for a repository.
+func IsGitDir(dir string) bool {
+	return paths.Exists(dir+"/HEAD") && (paths.Exists(dir+"/objects") && paths.Exists(dir+"/refs") || paths.Exists(dir+"/commondir"))
+}
+
+// Inner lists the git folders inside one: those of its linked worktrees, and
+// those of its submodules at any depth. It reads at most *budget entries.
+func Inner(gitDir string, budget *int) (worktrees, modules []string) {
+	// One without HEAD counts only if it holds what a later HEAD would bring to life.
+	worktrees = slices.DeleteFunc(subfolders(gitDir+"/worktrees", budget), func(dir string) bool {
+		return !slices.ContainsFunc([]string{"HEAD", "commondir", "config.worktree", "modules"}, func(name string) bool { return paths.Exists(dir + "/" + name) })
+	})
+	queue := []string{gitDir + "/modules"}
+	for _, worktree := range worktrees {
+		queue = append(queue, worktree+"/modules")
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		for _, dir := range subfolders(queue[0], budget) {
+			if paths.Exists(dir + "/HEAD") {
+				modules = append(modules, dir)
+			} else {
+				queue = append(queue, dir) // a submodule's name may hold slashes
+			}
+		}
+	}
+	return worktrees, modules
+}
+
+func subfolders(dir string, budget *int) (found []string) {
+	entries, _ := paths.List(dir, *budget)
+	*budget -= len(entries)
+	for _, entry := range entries {
+		if entry.Type == unix.DT_DIR {
+			found = append(found, dir+"/"+entry.Name)
+		}
+	}
+	return found
+}
+
+// Submodules lists the folders that a work tree's .gitmodules names.
+func Submodules(tree string) (dirs []string) {
+	content, _ := paths.ReadSmall(tree + "/.gitmodules")
+	settings, _ := Parse(string(content))
+	for _, s := range settings {
+		if s.Key() == "submodule.*.path" && filepath.IsLocal(s.Value) {
+			dirs = append(dirs, filepath.Join(tree, s.Value))
+		}
+	}
+	return dirs
+}
+
+func ownSettings(gitDir string) []Setting {
+	content, _ := paths.ReadSmall(gitDir + "/config")
+	settings, _ := Parse(string(content))
+	return settings
+}
+
+func firstLine(file string) string {
+	content, _ := paths.ReadSmall(file)
+	line, _, _ := strings.Cut(string(content), "\n")
+	return strings.TrimRight(line, "\r")
+}

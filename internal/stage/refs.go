@@ -1,0 +1,129 @@
+package stage
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/stage/gitfile"
+)
+
+// A Ref is the change to a branch, tag or other ref. A value is an object's id,
+// "ref: NAME", or "" where the ref does not exist.
+type Ref struct {
+	Host, Staged string
+}
+
+// refChanges compares a repository's refs by value, since either side may have
+// moved any of them between a loose file and packed-refs.
+func (s *Set) refChanges(r *Root, git *node) ([]*Change, error) {
+	refs, packed := git.child("refs"), git.child("packed-refs")
+	if refs == nil && packed == nil {
+		return nil, nil
+	}
+	hostPacked, err := r.packedRefs(git.path)
+	if err != nil {
+		return nil, err
+	}
+	bases, values := map[string]baseline{}, map[string]string{}
+	var stagedPacked map[string]string
+	if packed != nil {
+		stagedPacked = gitfile.ParsePackedRefs(string(r.ReadStaged(packed.path)))
+		basePacked := gitfile.ParsePackedRefs(packed.base.ref)
+		for _, side := range []map[string]string{stagedPacked, basePacked} {
+			for name := range side {
+				b, had := s.baselines[r.host.abs(path.Join(git.path, name))]
+				if !had {
+					b = baseline{ref: basePacked[name], doubt: packed.base.doubt}
+				}
+				bases[name], values[name] = b, stagedPacked[name]
+			}
+		}
+	} else {
+		stagedPacked = hostPacked
+	}
+	if refs != nil {
+		refs.each(func(n *node) {
+			name := n.role.name(n)
+			value := stagedPacked[name]
+			if n.staged.IsFile() {
+				value = strings.TrimSpace(string(r.ReadStaged(n.path)))
+			}
+			if gitfile.ValidRefName(name) && (value == "" && !n.staged.IsFile() || gitfile.ValidRefValue(value)) {
+				bases[name], values[name] = n.base, value
+			}
+		})
+	}
+	var changes []*Change
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		c, err := r.refChange(git, name, bases[name], values[name], hostPacked)
+		if err != nil {
+			return nil, err
+		}
+		if c != nil {
+			changes = append(changes, c)
+		}
+	}
+	return changes, nil
+}
+
+func (r *Root) refChange(git *node, name string, base baseline, staged string, hostPacked map[string]string) (*Change, error) {
+	if staged == base.ref && !base.doubt {
+		return nil, nil
+	}
+	host, err := r.hostRef(git.path, name, hostPacked)
+	if err != nil || host == staged {
+		return nil, err
+	}
+	c := r.newChange(git)
+	c.Path, c.Ref = path.Join(git.path, name), &Ref{Host: host, Staged: staged}
+	c.To, c.Host, c.Staged = c.Path, refState(host), refState(staged)
+	switch {
+	case base.doubt:
+		c.Conflict = hostMeanwhile
+	case host != base.ref:
+		c.Conflict = hostChanged
+	}
+	return c, nil
+}
+
+func refState(value string) State {
+	if value == "" {
+		return State{}
+	}
+	return State{Mode: unix.S_IFREG | 0o644}
+}
+
+func (r *Root) packedRefs(git string) (map[string]string, error) {
+	data, err := r.host.read(path.Join(git, "packed-refs"))
+	return gitfile.ParsePackedRefs(string(data)), err
+}
+
+func (r *Root) hostRef(git, name string, packed map[string]string) (string, error) {
+	data, err := r.host.read(path.Join(git, name))
+	if value := strings.TrimSpace(string(data)); value != "" || err != nil {
+		return value, err
+	}
+	return packed[name], nil
+}
+
+// GitName returns the change's destination within its git folder.
+func (c *Change) GitName() string { return strings.TrimPrefix(c.To, c.Git+"/") }
+
+// AsRef returns a change that makes a ref with the staged value in the
+// repository of c, under the given name or, if that is taken, one like it.
+func (c *Change) AsRef(name, value string) *Change {
+	packed, _ := c.Root.packedRefs(c.Git)
+	to := FreeName(path.Join(c.Git, name), func(rel string) bool {
+		name := strings.TrimPrefix(rel, c.Git+"/")
+		host, _ := c.Root.hostRef(c.Git, name, packed)
+		return host != value && (host != "" || c.Root.Taken(rel))
+	})
+	made := &Change{Root: c.Root, Path: c.Path, To: to, Staged: refState(value), Git: c.Git, Ref: &Ref{Staged: value}, node: c.node.role.git}
+	made.Ref.Host, _ = c.Root.hostRef(c.Git, made.GitName(), packed)
+	made.Host = refState(made.Ref.Host)
+	return made
+}
