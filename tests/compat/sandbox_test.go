@@ -121,7 +121,7 @@ func lacking(abi int) (r rewrites) {
 	if abi < 9 {
 		r = append(r, [2]string{`(?m)^[-+]?  (sockets|processes|write)  (held|partial)  .*\n`, ""})
 	}
-	if runtime.GOARCH != "amd64" {
+	if abi < 6 || runtime.GOARCH != "amd64" { // the filter stands in for Landlock's scopes
 		r = append(r, [2]string{`filter=\w+`, "filter"})
 	}
 	return r
