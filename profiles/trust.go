@@ -177,7 +177,7 @@ func (r *Request) Accept() error {
 	}
 	data, err := json.Marshal(r.record)
 	if err == nil {
-		err = replaceFile(r.store, append(data, '\n'))
+		err = writeRecord(r.store, append(data, '\n'))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot record the trust: %w", err)
@@ -227,20 +227,11 @@ func (l *layers) recordFile(place string) string {
 	return filepath.Join(state, "trust", digest([]byte(place))+".json")
 }
 
-func replaceFile(path string, data []byte) error {
+func writeRecord(path string, data []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return state.WriteFile(path, data, 0o600)
 }
 
 func digest(data []byte) string {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -47,7 +48,7 @@ func openReport(path string, policy jail.Policy) (*reportFile, error) {
 			r.dir, err = r.dir.OpenRoot(below)
 		}
 		if err == nil {
-			err = r.replace(nil) // find out now that it cannot be written
+			err = r.checkWritable()
 		}
 	}
 	return r, r.explain(err)
@@ -83,20 +84,18 @@ func writableFolders(policy jail.Policy) (dirs []string) {
 	return dirs
 }
 
-// replace puts content at the report's name, or with nil only shows that it could.
-func (r *reportFile) replace(content []byte) error {
-	name := filepath.Base(r.path)
-	temporary := fmt.Sprintf(".%s.%d", name, os.Getpid())
-	_ = r.dir.Remove(temporary)
-	file, err := r.dir.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
+// replace puts content at a name in the report's folder.
+func (r *reportFile) replace(name string, content []byte) error {
+	return state.Writer{Root: r.dir, Umask: true, NoSync: true}.WriteFile(name, content, 0o666)
+}
+
+// checkWritable finds out before the run that the report cannot be written.
+func (r *reportFile) checkWritable() error {
+	probe := fmt.Sprintf(".%s.%d", filepath.Base(r.path), os.Getpid())
+	if err := r.replace(probe, nil); err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil || content == nil {
-		return errors.Join(err, r.dir.Remove(temporary))
-	}
-	return r.dir.Rename(temporary, name)
+	return r.dir.Remove(probe)
 }
 
 func (r *reportFile) write(result *jail.Result) error {
@@ -104,10 +103,14 @@ func (r *reportFile) write(result *jail.Result) error {
 		return nil
 	}
 	content, err := json.Marshal(result)
-	if content = append(content, '\n'); err == nil && r.stream != nil {
+	if err != nil {
+		return r.explain(err)
+	}
+	content = append(content, '\n')
+	if r.stream != nil {
 		_, err = r.stream.Write(content)
-	} else if err == nil {
-		err = r.replace(content)
+	} else {
+		err = r.replace(filepath.Base(r.path), content)
 	}
 	return r.explain(err)
 }

@@ -67,7 +67,7 @@ func (c *Call) Begin(workspace string) (*Session, error) {
 	}
 	s = &Session{Version: sessionVersion, Workspace: workspace, id: id, dir: filepath.Join(sessionsDir(), id)}
 	if err = os.MkdirAll(s.TempDir(), 0o700); err == nil {
-		err = replaceFile(filepath.Join(s.dir, sessionFile), encode(s), nil)
+		err = state.Writer{NoSync: true}.WriteFile(filepath.Join(s.dir, sessionFile), encode(s), 0o600)
 	}
 	return s, err
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail/rules"
 )
 
@@ -167,7 +168,11 @@ func (s Settings) edit(change func(*document) error) (changed bool, err error) {
 	if info != nil && info.Mode()&0o200 == 0 {
 		return false, errors.New("it is read-only")
 	}
-	return true, replaceFile(path, d.data, info)
+	perm := fs.FileMode(0o600)
+	if info != nil {
+		perm = info.Mode().Perm()
+	}
+	return true, state.Writer{Owner: info}.WriteFile(path, d.data, perm)
 }
 
 func (s Settings) realPath() (string, error) {
@@ -198,24 +203,4 @@ func readDocument(path string) (*document, fs.FileInfo, error) {
 	}
 	d, err := parseDocument(data)
 	return d, info, err
-}
-
-// replaceFile writes a file atomically. It takes the mode and owner of old, the
-// file that it replaces, and is private when there is none.
-func replaceFile(path string, data []byte, old fs.FileInfo) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".jail-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if old != nil {
-		owner := old.Sys().(*syscall.Stat_t)
-		_ = temp.Chown(int(owner.Uid), int(owner.Gid)) // only root can give a file away
-		err = errors.Join(err, temp.Chmod(old.Mode().Perm()), temp.Sync())
-	}
-	if err = errors.Join(err, temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

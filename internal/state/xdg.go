@@ -1,5 +1,5 @@
-// Package state locates jail's own folders. Each function takes the lookup for the
-// caller's environment, such as os.Getenv, and creates nothing.
+// Package state locates jail's own folders, and writes files atomically. A getenv
+// is the lookup for the caller's environment, such as os.Getenv.
 package state
 
 import (
