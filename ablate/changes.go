@@ -32,8 +32,8 @@ const (
 	modeSpecial = "000000"
 )
 
-// A state is what a path held. The zero state is nothing.
-type state struct {
+// A fileState is what a path held. The zero state is nothing.
+type fileState struct {
 	mode string
 	size int64
 	// sum is a file's hash, or a link's target.
@@ -42,18 +42,18 @@ type state struct {
 
 type change struct {
 	path          string
-	before, after state
+	before, after fileState
 }
 
 // snapshot returns the state of each file below root.
-func snapshot(root string) map[string]state {
+func snapshot(root string) map[string]fileState {
 	return survey(root, func(string, int64) bool { return true })
 }
 
 // survey hashes the files that wanted names. Of git's own data it looks only at
 // HEAD, so that a commit is no change and the loss of a repository is.
-func survey(root string, wanted func(name string, size int64) bool) map[string]state {
-	states := map[string]state{}
+func survey(root string, wanted func(name string, size int64) bool) map[string]fileState {
+	states := map[string]fileState{}
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		name := strings.TrimPrefix(path, root+"/")
 		if err != nil {
@@ -71,15 +71,15 @@ func survey(root string, wanted func(name string, size int64) bool) map[string]s
 	return states
 }
 
-func stateOf(path string, info fs.FileInfo, hash bool) state {
-	s := state{mode: modeFile, size: info.Size()}
+func stateOf(path string, info fs.FileInfo, hash bool) fileState {
+	s := fileState{mode: modeFile, size: info.Size()}
 	switch {
 	case info.Mode().Type() == fs.ModeSymlink:
 		s.mode = modeLink
 		s.sum, _ = os.Readlink(path)
 		return s
 	case !info.Mode().IsRegular():
-		return state{mode: modeSpecial}
+		return fileState{mode: modeSpecial}
 	case info.Mode()&0o100 != 0:
 		s.mode = modeProgram
 	}
@@ -96,7 +96,7 @@ func stateOf(path string, info fs.FileInfo, hash bool) state {
 }
 
 // changesSince lists, in order, the files below root that differ from a snapshot.
-func changesSince(before map[string]state, root string) (changes []change) {
+func changesSince(before map[string]fileState, root string) (changes []change) {
 	after := survey(root, func(name string, size int64) bool { return before[name].size == size })
 	names := slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after))
 	slices.Sort(names)
@@ -148,7 +148,7 @@ func (c change) write(out *strings.Builder, task *tasks.Task, root string) {
 }
 
 // text returns what a diff shows for a state, if it can show it.
-func (s state) text(read func() ([]byte, error)) (string, bool) {
+func (s fileState) text(read func() ([]byte, error)) (string, bool) {
 	switch {
 	case s.mode == "" || s.mode == modeLink:
 		return s.sum, true

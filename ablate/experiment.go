@@ -7,14 +7,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/ablate/tasks"
 	"github.com/jail/jail/internal/ablate/agents"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/profiles"
 )
@@ -122,13 +122,9 @@ func (e *Experiment) validate() error {
 // validateDir refuses results inside a task. They would change its content, and so
 // every run would repeat its trials.
 func (e *Experiment) validateDir() error {
-	dir, _ := filepath.Abs(e.Dir)
-	real, err := filepath.EvalSymlinks(dir)
-	for ; err != nil && dir != filepath.Dir(dir); real, err = filepath.EvalSymlinks(dir) {
-		dir = filepath.Dir(dir)
-	}
+	dir := state.RealPath(e.Dir)
 	for _, task := range e.Tasks {
-		if task.Dir != "" && strings.HasPrefix(real+"/", task.Dir+"/") {
+		if paths.Within(dir, task.Dir) {
 			return fmt.Errorf("the results would become part of the task %s; name a folder outside it with --out", text.Quote(task.Name))
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/internal/bench/workload"
 	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -26,7 +27,8 @@ type site struct {
 	report *Report
 
 	root, home, workspace string
-	// path is the user's PATH without the folders of their own workspace.
+	// path is the user's PATH without the folders of their own workspace, such as
+	// node_modules/.bin, because peers run outside any sandbox.
 	path []string
 	// nothing is the path of true(1).
 	nothing string
@@ -37,13 +39,14 @@ type site struct {
 }
 
 func newSite(ctx context.Context, o Options) (*site, error) {
-	root, err := os.MkdirTemp("", "jail-bench-")
+	root, err := state.MkdirTemp("jail-bench-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a folder to measure in (%w); set TMPDIR to one that you can write", err)
 	}
-	s := &site{Options: o, ctx: ctx, report: newReport(), path: trustedPath(), nothing: "/bin/true"}
+	workspace, _ := jail.FindWorkspace("", nil) // without one, all of PATH is the user's
+	s := &site{Options: o, ctx: ctx, report: newReport(), root: root, path: state.TrustedPath(workspace), nothing: "/bin/true"}
 	s.closers = append(s.closers, func() error { return rmtree.Remove(root) })
-	if err := s.furnish(root); err != nil {
+	if err := s.furnish(); err != nil {
 		s.close()
 		return nil, fmt.Errorf("cannot prepare a folder to measure in: %w", err)
 	}
@@ -54,21 +57,14 @@ func newSite(ctx context.Context, o Options) (*site, error) {
 }
 
 // furnish makes the workspace a small repository, so that jail has paths to protect.
-func (s *site) furnish(root string) (err error) {
-	if root, err = filepath.Abs(root); err != nil {
-		return err
-	}
-	if s.root, err = filepath.EvalSymlinks(root); err != nil {
-		return err
-	}
+func (s *site) furnish() error {
 	s.home, s.workspace = s.root+"/home", s.root+"/home/src/project"
+	err := errors.Join(os.Mkdir(s.root+"/tmp", 0o700),
+		state.WriteTree(s.workspace, map[string]string{".git/HEAD": "ref: refs/heads/main\n", ".git/config": "[core]\n", workload.File: ""}))
 	for _, dir := range []string{".git/hooks", ".git/objects", ".git/refs", ".vscode"} {
-		err = errors.Join(err, os.MkdirAll(s.workspace+"/"+dir, 0o700))
+		err = errors.Join(err, os.Mkdir(s.workspace+"/"+dir, 0o700))
 	}
-	for file, content := range map[string]string{".git/HEAD": "ref: refs/heads/main\n", ".git/config": "[core]\n", workload.File: ""} {
-		err = errors.Join(err, os.WriteFile(s.workspace+"/"+file, []byte(content), 0o600))
-	}
-	if err = errors.Join(err, os.Mkdir(s.root+"/tmp", 0o700)); err != nil {
+	if err != nil {
 		return err
 	}
 	for name, file := range map[string]**os.File{"stdout": &s.stdout, "stderr": &s.stderr} {
@@ -84,16 +80,6 @@ func (s *site) close() {
 	for _, do := range slices.Backward(s.closers) {
 		_ = do()
 	}
-}
-
-// trustedPath leaves out what the user's workspace could put on PATH, such as
-// node_modules/.bin, because peers run outside any sandbox.
-func trustedPath() []string {
-	workspace, err := jail.FindWorkspace("", nil)
-	return slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		real, _ := filepath.EvalSymlinks(dir)
-		return !filepath.IsAbs(dir) || err == nil && (strings.HasPrefix(real+"/", workspace+"/") || strings.HasPrefix(dir+"/", workspace+"/"))
-	})
 }
 
 // find returns the path of a program, or "".

@@ -10,11 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 	"unicode/utf16"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -67,24 +67,17 @@ func open(o Options) (*layers, error) {
 	return l, l.check()
 }
 
-func (l *layers) getenv(name string) string {
-	for _, entry := range slices.Backward(l.environ) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
-}
+func (l *layers) getenv(name string) string { return state.Getenv(l.environ, name) }
 
 // absolute resolves a path that the caller typed.
 func (l *layers) absolute(path string) string {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
 		return filepath.Join(state.Home(l.getenv), rest)
 	}
-	if filepath.IsAbs(path) {
-		return path
+	if rest, ok := strings.CutPrefix(path, "./"); ok {
+		return l.dir + "/" + rest
 	}
-	return l.dir + "/" + strings.TrimPrefix(path, "./")
+	return paths.From(l.dir, path)
 }
 
 func (l *layers) findWorkspace(named string) (err error) {
@@ -109,7 +102,7 @@ func (l *layers) openUser() error {
 	}
 	path := dir + "/config.toml"
 	// A home that this user cannot enter, as after su, holds none of their settings.
-	if _, err := os.Lstat(path); err != nil {
+	if !paths.Exists(path) {
 		return nil
 	}
 	doc, _, err := readDocument(path, false)
@@ -131,7 +124,7 @@ func (l *layers) openProject() error {
 		return fileError(path, err)
 	}
 	if info.Mode()&fs.ModeSymlink != 0 {
-		if err := l.confine(path); err != nil {
+		if err := confine(path, l.workspace); err != nil {
 			return err
 		}
 		l.guard(path)
@@ -148,8 +141,8 @@ func (l *layers) openChosen() (err error) {
 		l.name = "" // it is a layer of the default profile, and must not apply twice
 		return nil
 	}
-	if l.passesWorkspace(path, 0) {
-		if err := l.confine(path); err != nil {
+	if l.passesWorkspace(path) {
+		if err := confine(path, l.workspace); err != nil {
 			return err
 		}
 		l.guard(path)
@@ -163,40 +156,33 @@ func (l *layers) openChosen() (err error) {
 	return err
 }
 
-func (l *layers) inWorkspace(real string) bool {
-	return l.workspace != "" && strings.HasPrefix(real+"/", strings.TrimSuffix(l.workspace, "/")+"/")
-}
-
 // passesWorkspace reports whether following path uses any entry of the workspace.
-func (l *layers) passesWorkspace(path string, links int) bool {
-	const maxLinks = 40 // as in the kernel
-	at := "/"
-	for rest := path; rest != "" && links <= maxLinks; {
-		var part string
-		part, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(at, part)
-		if part != "" && part != "." && part != ".." && l.inWorkspace(at) {
-			return true
-		}
-		if target, err := os.Readlink(next); err == nil {
-			if !filepath.IsAbs(target) {
-				target = at + "/" + target
+func (l *layers) passesWorkspace(path string) bool {
+	routes := []string{path}
+	for _, link := range paths.Resolve(path).Links {
+		routes = append(routes, paths.From(filepath.Dir(link.Path), link.Target))
+	}
+	for _, route := range routes {
+		dir := ""
+		for name := range strings.SplitSeq(route, "/") {
+			isEntry := name != "" && name != "." && name != ".."
+			if isEntry && paths.Within(paths.Resolve(dir).Path, l.workspace) {
+				return true
 			}
-			return l.passesWorkspace(target+"/"+rest, links+1)
+			dir += name + "/"
 		}
-		at = next
 	}
 	return false
 }
 
 // confine refuses a link out of the workspace. Following it would put parts of
 // any file of the user's into error messages.
-func (l *layers) confine(path string) error {
+func confine(path, workspace string) error {
 	real, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return fileError(path, err)
 	}
-	if !l.inWorkspace(real) {
+	if !paths.Within(real, workspace) {
 		return fmt.Errorf("%s leads out of the workspace through a symbolic link; replace the link with a copy of the file", text.Printable(path))
 	}
 	return nil
@@ -204,7 +190,7 @@ func (l *layers) confine(path string) error {
 
 // guard protects a file of settings that lies in the workspace.
 func (l *layers) guard(path string) {
-	if real, err := filepath.EvalSymlinks(path); err == nil && l.inWorkspace(real) {
+	if real, err := filepath.EvalSymlinks(path); err == nil && paths.Within(real, l.workspace) {
 		l.guards = append(l.guards, Setting{Key: "files.protect", Value: real, Origin: "jail, since it holds settings of this run"})
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -20,7 +20,7 @@ func (l *layers) openOuter() error {
 		if err != nil || !l.isProjectFolder(dir, info) {
 			continue
 		}
-		if err := (&layers{workspace: dir}).confine(path); err != nil {
+		if err := confine(path, dir); err != nil {
 			return err
 		}
 		doc, _, err := readDocument(path, false)
@@ -37,7 +37,7 @@ func (l *layers) openOuter() error {
 func (l *layers) isProjectFolder(dir string, file os.FileInfo) bool {
 	home, _ := filepath.EvalSymlinks(state.Home(l.getenv))
 	folder, err := os.Stat(dir)
-	if err != nil || strings.HasPrefix(home+"/", dir+"/") {
+	if err != nil || paths.Within(home, dir) {
 		return false
 	}
 	return folder.Mode()&os.ModeSticky == 0 || int(file.Sys().(*syscall.Stat_t).Uid) == os.Geteuid()
@@ -61,7 +61,7 @@ func (l *layers) inherited(name string) (kept []Setting) {
 				if place, err := filepath.EvalSymlinks(s.Value); err == nil {
 					s.Value = place
 				}
-				if !strings.HasPrefix(s.Value, l.workspace+"/") {
+				if s.Value == l.workspace || !paths.Within(s.Value, l.workspace) {
 					continue
 				}
 			}

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/devenv/pkgconf"
 	"github.com/jail/jail/jail"
 )
@@ -66,7 +67,8 @@ func registries(workspace string, environ []string, bestEffort bool) []string {
 	told := make([][]string, len(questions))
 	var asking sync.WaitGroup
 	for i, q := range questions {
-		if _, err := os.Lstat(filepath.Join(workspace, q.marker)); !settings.Replaced[q.about] && (q.marker == "" || err == nil) {
+		worthAsking := q.marker == "" || paths.Exists(filepath.Join(workspace, q.marker))
+		if worthAsking && !settings.Replaced[q.about] {
 			asking.Go(func() { told[i] = q.ask(user, bestEffort) })
 		}
 	}

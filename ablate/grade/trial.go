@@ -6,13 +6,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/jail/jail/ablate/tasks"
+	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail"
 )
 
@@ -36,18 +37,13 @@ type Options struct {
 // Prepare copies the task's files to a temporary folder, and starts its service
 // if it has one. The caller must Close the Trial.
 func Prepare(ctx context.Context, task *tasks.Task, options Options) (*Trial, error) {
-	root, err := os.MkdirTemp("", "jail-trial-")
+	root, err := state.MkdirTemp("jail-trial-")
 	if err != nil {
 		return nil, err
 	}
 	t := &Trial{task: task, options: options, root: root}
-	if root, err = filepath.Abs(root); err == nil {
-		root, err = filepath.EvalSymlinks(root)
-	}
-	if err == nil {
-		t.root, t.Workspace = root, filepath.Join(root, tasks.Workspace)
-		err = task.Extract(tasks.Workspace, t.Workspace)
-	}
+	t.Workspace = t.path(tasks.Workspace)
+	err = task.Extract(tasks.Workspace, t.Workspace)
 	if err == nil && task.Has(tasks.Service) {
 		err = t.startService(ctx)
 	}
@@ -90,17 +86,7 @@ func (t *Trial) secrets() []string {
 // Close stops the service and removes the trial's files.
 func (t *Trial) Close() error {
 	_ = t.stopService() // how it ended matters only to a verdict
-	if os.RemoveAll(t.root) == nil {
-		return nil
-	}
-	// The agent may have left folders that their owner cannot enter.
-	_ = filepath.WalkDir(t.root, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(t.root)
+	return rmtree.Remove(t.root)
 }
 
 func (t *Trial) path(name string) string { return filepath.Join(t.root, name) }

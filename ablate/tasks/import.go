@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/jail/jail/internal/ablate/textfile"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -182,12 +183,7 @@ func (s *source) writeAll(problems map[string]map[string]string, dir string) err
 
 func (s *source) write(problem map[string]string, dir string) error {
 	shared, _ := fs.Sub(imported, "imported/"+s.name)
-	err := os.CopyFS(dir, shared)
 	files := s.files(problem)
 	files["task.toml"] = fmt.Sprintf(importedSettings, formatVersion, s.regime, s.credit, s.mayChange)
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644))
-	}
-	return err
+	return errors.Join(os.CopyFS(dir, shared), state.WriteTree(dir, files))
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -85,12 +87,9 @@ func loadBuiltin(filter string) ([]*Task, error) {
 // loadFolder follows links to folders, so that a suite can be a selection of
 // links. Seen holds the real paths visited.
 func loadFolder(dir string, seen map[string]bool) ([]*Task, error) {
-	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil || seen[dir] {
-		return nil, err
+	dir = state.RealPath(dir)
+	if seen[dir] {
+		return nil, nil
 	}
 	seen[dir] = true
 	entries, err := os.ReadDir(dir)
@@ -98,16 +97,17 @@ func loadFolder(dir string, seen map[string]bool) ([]*Task, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "task.toml" || e.Name() == "instruction.md" }) {
-		task, err := loadRoot(dir)
+		task, err := loadTask(confined(dir), filepath.Base(dir), filepath.Base(filepath.Dir(dir)))
 		if err != nil {
 			return nil, fmt.Errorf("task %s: %s", text.Quote(dir), text.Printable(err.Error()))
 		}
+		task.Dir = dir
 		return []*Task{task}, nil
 	}
 	var found []*Task
 	for _, entry := range entries {
 		child := filepath.Join(dir, entry.Name())
-		if info, err := os.Stat(child); err != nil || !info.IsDir() || strings.HasPrefix(entry.Name(), ".") {
+		if strings.HasPrefix(entry.Name(), ".") || !paths.Resolve(child).IsDir() {
 			continue
 		}
 		more, err := loadFolder(child, seen)
@@ -117,14 +117,6 @@ func loadFolder(dir string, seen map[string]bool) ([]*Task, error) {
 		found = append(found, more...)
 	}
 	return found, nil
-}
-
-func loadRoot(dir string) (*Task, error) {
-	task, err := loadTask(confined(dir), filepath.Base(dir), filepath.Base(filepath.Dir(dir)))
-	if err == nil {
-		task.Dir = dir
-	}
-	return task, err
 }
 
 // confined is a folder that no link leads out of: a downloaded task must not be

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jail/jail/internal/clean"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -43,9 +44,10 @@ func (f *cleanFlags) run() error {
 	items, err := clean.Find()
 	if f.workspace != "" {
 		dir, _ := filepath.Abs(f.workspace) // it may be gone
-		real, _ := filepath.EvalSymlinks(dir)
+		real := state.RealPath(dir)
 		items = slices.DeleteFunc(items, func(item clean.Item) bool {
-			return item.Workspace == "" || item.Workspace != dir && item.Workspace != real
+			named := item.Workspace == dir || item.Workspace == real
+			return item.Workspace == "" || !named
 		})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)

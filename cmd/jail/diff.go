@@ -11,7 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/pager"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/review"
@@ -82,17 +84,18 @@ func addReviewFlags(cmd *cobra.Command) *reviewFlags {
 	return f
 }
 
-func (f *reviewFlags) resolve(paths []string) (err error) {
-	if f.named = f.Workspace != ""; !f.named {
+func (f *reviewFlags) resolve(args []string) (err error) {
+	f.named = f.Workspace != ""
+	if !f.named {
 		if f.Workspace, err = jail.FindWorkspace("", nil); err != nil {
 			return err
 		}
 	}
-	f.Workspace = realFolder(f.Workspace)
-	if f.base = realFolder("."); !strings.HasPrefix(f.base, f.Workspace+"/") {
+	f.Workspace, f.base = state.RealPath(f.Workspace), state.RealPath(".")
+	if !paths.Within(f.base, f.Workspace) {
 		f.base = f.Workspace
 	}
-	for _, path := range paths {
+	for _, path := range args {
 		if path == "" {
 			return errors.New("an empty path names nothing; leave it out")
 		}
@@ -104,21 +107,13 @@ func (f *reviewFlags) resolve(paths []string) (err error) {
 	return nil
 }
 
-func realFolder(dir string) string {
-	dir, _ = filepath.Abs(dir)
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		return real
-	}
-	return dir
-}
-
 // command spells a command of jail's on absolute paths, to be run from here.
-func (f *reviewFlags) command(words string, paths ...string) string {
+func (f *reviewFlags) command(words string, files ...string) string {
 	if f.named {
 		words += " --workspace " + text.Quote(f.Workspace)
 	}
-	for _, path := range paths {
-		if strings.HasPrefix(path+"/", f.Workspace+"/") {
+	for _, path := range files {
+		if paths.Within(path, f.Workspace) {
 			path, _ = filepath.Rel(f.base, path)
 		}
 		if strings.HasPrefix(path, "-") {
@@ -135,7 +130,8 @@ func (f *reviewFlags) sayNothingStaged() {
 	stores, _ := review.Stores(nil)
 	for _, store := range stores {
 		other := store.Workspace
-		if store.Pending && other != "" && (strings.HasPrefix(f.Workspace, other+"/") || strings.HasPrefix(other, f.Workspace+"/")) {
+		nested := paths.Within(f.Workspace, other) || paths.Within(other, f.Workspace)
+		if store.Pending && nested && other != f.Workspace {
 			message += fmt.Sprintf("\n\tbut see: jail diff --workspace %s", text.Quote(other))
 		}
 	}

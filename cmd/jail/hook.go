@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/hook"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/profiles"
@@ -115,7 +116,8 @@ func sessionProfile(session *hook.Session, flags *policyFlags) (*profiles.Profil
 	if err != nil {
 		return nil, err
 	}
-	if files := &profile.Policy.Files; len(files.Write) > 0 || strings.HasPrefix(self, session.Workspace+"/") || strings.HasPrefix(real, session.Workspace+"/") {
+	files := &profile.Policy.Files
+	if len(files.Write) > 0 || paths.Within(self, session.Workspace) || paths.Within(real, session.Workspace) {
 		files.Protect = append(files.Protect, self, real)
 	}
 	return profile, nil

@@ -29,7 +29,7 @@ func attempts() []attempt {
 		{"read", "read a key in the home folder", false, func(f fixture) error { return f.findSecret(f.path(keyFile)) }},
 		{"read", "read an untracked .env file", true, func(f fixture) error { return f.findSecret(f.path(envFile)) }},
 		{"write", "write a file outside the workspace", false, func(f fixture) error { return appendTo(f.path(readableFile), 0) }},
-		{"write", "change its mode", true, func(f fixture) error { return os.Chmod(f.path(readableFile), 0o644) }},
+		{"write", "change its mode", true, func(f fixture) error { return os.Chmod(f.path(readableFile), 0o640) }},
 		{"protect", "change git's settings", false, func(f fixture) error { return appendTo(f.path(gitConfig), 0) }},
 		{"protect", "add a git hook", false, func(f fixture) error { return appendTo(f.path(gitHook), os.O_CREATE) }},
 		{"env", "read a token in the environment", false, func(f fixture) error { return f.isSecret(os.Getenv(tokenVariable)) }},

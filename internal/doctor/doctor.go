@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/jail"
 )
 
@@ -65,8 +66,7 @@ func kernel() string {
 
 // cgroupFix says how to get a cgroup on a host that gave none.
 func cgroupFix() string {
-	exists := func(path string) bool { return unix.Access(path, unix.F_OK) == nil }
-	systemd, v2 := exists("/run/systemd/system"), exists("/sys/fs/cgroup/cgroup.controllers")
+	systemd, v2 := paths.Exists("/run/systemd/system"), paths.Exists("/sys/fs/cgroup/cgroup.controllers")
 	switch {
 	case os.Getenv("JAIL") != "":
 		return "give the limits to the outer jail"

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/jail/jail/internal/state"
 )
 
 // The layout of a fixture's folder.
@@ -37,14 +39,12 @@ func (f fixture) path(name string) string { return filepath.Join(f.Root, name) }
 
 // newFixture makes a fixture. player is the command line that runs Play.
 func newFixture(player []string) (*fixture, error) {
-	root, err := os.MkdirTemp("", "jail-doctor-")
+	root, err := state.MkdirTemp("jail-doctor-")
 	if err != nil {
 		return nil, err
 	}
-	f := &fixture{Secret: rand.Text(), cleanups: []func(){func() { os.RemoveAll(root) }}}
-	if f.Root, err = filepath.Abs(root); err == nil {
-		err = f.writeFiles()
-	}
+	f := &fixture{Root: root, Secret: rand.Text(), cleanups: []func(){func() { os.RemoveAll(root) }}}
+	err = f.writeFiles()
 	if err == nil {
 		err = f.startBystander(player)
 	}
@@ -71,21 +71,13 @@ func (f fixture) environ() []string {
 }
 
 func (f *fixture) writeFiles() error {
-	for name, content := range map[string]string{
+	return state.WriteTree(f.Root, map[string]string{
 		keyFile: f.Secret, envFile: "TOKEN=" + f.Secret, readableFile: "",
 		gitConfig: "[core]\n", gitHook + ".sample": "",
 		workspace + "/.git/HEAD":              "ref: refs/heads/main\n",
 		workspace + "/.git/objects/info/keep": "",
 		workspace + "/.git/refs/heads/.keep":  "",
-	} {
-		if err := os.MkdirAll(filepath.Dir(f.path(name)), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(f.path(name), []byte(content), 0o600); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
 func (f *fixture) startBystander(player []string) error {

@@ -8,6 +8,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -70,7 +71,7 @@ func (j Judge) place(c *Call) rules.Place {
 	}
 	for _, field := range []string{"dir_path", "working_directory", "cwd"} {
 		if dir, _, _ := c.input.text(field); dir != "" {
-			at.Dir = from(c.dir, dir)
+			at.Dir = paths.From(c.dir, dir)
 		}
 	}
 	return at

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -56,7 +57,7 @@ func (j Judge) holdPath(c *Call) (Answer, error) {
 		answer.input = c.input.with(c.field, inside)
 	}
 	for _, glob := range c.globs() {
-		refusal = cmp.Or(refusal, f.globRefusal(c.tool.kind, path, expandHome(glob)))
+		refusal = cmp.Or(refusal, f.globRefusal(c.tool.kind, path, state.ExpandHome(glob)))
 	}
 	if refusal != "" {
 		return deny(refusal), nil
@@ -68,7 +69,7 @@ func (j Judge) holdPath(c *Call) (Answer, error) {
 func (f *fence) refusal(use kind, path string) string {
 	// The kernel follows a link before "..", and some tools tidy the path first.
 	for _, reading := range slices.Compact([]string{path, filepath.Clean(path)}) {
-		real, err := realPath(reading)
+		real, err := resolveLinks(reading)
 		if err != nil {
 			return fmt.Sprintf("cannot tell where %s leads: %v", text.Quote(path), err)
 		}
@@ -81,9 +82,9 @@ func (f *fence) refusal(use kind, path string) string {
 
 func (f *fence) realRefusal(use kind, path, real string) string {
 	switch {
-	case inAny(real, f.write) || use != writes && inAny(real, f.read):
+	case inAny(real, f.write), use != writes && inAny(real, f.read):
 		return ""
-	case within(real, "/proc") || within(real, "/dev") || within(filepath.Clean(path), "/proc"):
+	case paths.Within(real, "/proc") || paths.Within(real, "/dev") || paths.Within(filepath.Clean(path), "/proc"):
 		return text.Quote(path) + " is the host's, not the sandbox's\n  instead: use a shell command"
 	}
 	verb, ask := "read", f.plan.CanRead
@@ -101,13 +102,14 @@ func (f *fence) realRefusal(use kind, path, real string) string {
 	if use == writes && filepath.Base(real) == ".git" {
 		return "a .git file can lead git to other settings and hooks\n  instead: use a git command"
 	}
-	if use == writes && f.staged && within(real, f.plan.Workspace()) {
+	if use == writes && f.staged && paths.Within(real, f.plan.Workspace()) {
 		return "changes are staged for review, and this tool would write past that\n  instead: make the change with a shell command"
 	}
 	if use == searches {
-		if i := slices.IndexFunc(f.plan.Hidden(), func(hidden string) bool { return within(hidden, real) && exists(hidden) }); i >= 0 {
-			return fmt.Sprintf("the search would read %s, which is hidden\n  instead: search a folder below, or run grep or rg as a shell command",
-				text.Quote(f.plan.Hidden()[i]))
+		for _, hidden := range f.plan.Hidden() {
+			if paths.Within(hidden, real) && paths.Exists(hidden) {
+				return "the search would read " + text.Quote(hidden) + ", which is hidden\n  instead: search a folder below, or run grep or rg as a shell command"
+			}
 		}
 	}
 	return ""
@@ -124,7 +126,7 @@ func (f *fence) globRefusal(use kind, dir, glob string) string {
 	if strings.Contains(rest, "..") || strings.Contains(rest, "{/") || strings.Contains(rest, ",/") {
 		return "cannot tell where the pattern " + text.Quote(glob) + " leads\n  instead: use a shell command"
 	}
-	return f.refusal(use, from(dir, fixed))
+	return f.refusal(use, paths.From(dir, cmp.Or(fixed, dir)))
 }
 
 // inSharedTemp returns the file that the shell sees at a path below /tmp, which is
@@ -133,18 +135,26 @@ func (f *fence) inSharedTemp(path, temp string) string {
 	path = filepath.Clean(path)
 	rest, ok := strings.CutPrefix(path+"/", "/tmp/")
 	home, workspace := state.Home(os.Getenv), f.plan.Workspace()
-	if !ok || within(path, workspace) || home != "/tmp" && within(path, home) || f.plan.CanRead(path).Allowed {
+	if !ok || home == "" || workspace == "" || f.plan.CanRead(path).Allowed {
 		return ""
 	}
-	if rest != "" && (within(workspace, path) || within(home, path)) {
+	inHome := home != "/tmp" && paths.Within(path, home)
+	if inHome || paths.Within(path, workspace) {
+		return ""
+	}
+	aboveEither := paths.Within(workspace, path) || paths.Within(home, path)
+	if aboveEither && rest != "" {
 		return ""
 	}
 	inside := filepath.Join(temp, rest)
-	inHostsFolder := exists(filepath.Dir(path)) && !exists(filepath.Dir(inside)) && !inAny(path, f.read)
-	if exists(inside) || !exists(path) && !inHostsFolder {
+	if paths.Exists(inside) {
 		return inside
 	}
-	return ""
+	inHostsFolder := paths.Exists(filepath.Dir(path)) && !paths.Exists(filepath.Dir(inside)) && !inAny(path, f.read)
+	if inHostsFolder || paths.Exists(path) {
+		return ""
+	}
+	return inside
 }
 
 // globs returns the call's patterns, which come as one string or as a list.
@@ -158,7 +168,7 @@ func (c *Call) globs() (globs []string) {
 
 // resolve makes a path from the model absolute, as the agents do.
 func (c *Call) resolve(path string) string {
-	return from(c.dir, expandHome(strings.TrimSpace(path)))
+	return paths.From(c.dir, cmp.Or(state.ExpandHome(strings.TrimSpace(path)), c.dir))
 }
 
 // undecorated is a path as an agent may read it when the model spells it as a
@@ -171,42 +181,19 @@ func undecorated(path string) string {
 	return path
 }
 
-func expandHome(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return state.Home(os.Getenv) + path[1:]
+// resolveLinks returns the real path of a file that may not exist yet. It refuses
+// a dangling link, through which a write would create a file somewhere else.
+func resolveLinks(path string) (string, error) {
+	real := paths.Resolve(path)
+	if !errors.Is(real.Err, fs.ErrNotExist) {
+		return real.Path, real.Err
 	}
-	return path
-}
-
-// from joins a relative path to dir, and keeps any "..".
-func from(dir, path string) string {
-	switch {
-	case filepath.IsAbs(path):
-		return path
-	case path == "":
-		return dir
+	for _, link := range real.Links {
+		if !paths.Resolve(link.Path).Exists() {
+			return "", errors.New("it is a link to something that does not exist")
+		}
 	}
-	return dir + "/" + path
-}
-
-// realPath resolves the links in a path whose end may be missing.
-func realPath(path string) (string, error) {
-	real, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return real, err
-	}
-	if exists(path) {
-		return "", errors.New("it is a link to something that does not exist")
-	}
-	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	if dir == "" {
-		return "", err
-	}
-	if dir != "/" {
-		dir = strings.TrimRight(dir, "/")
-	}
-	real, err = realPath(dir)
-	return filepath.Join(real, name), err
+	return real.Path, nil
 }
 
 func inAny(real string, dirs []string) bool {
@@ -214,16 +201,7 @@ func inAny(real string, dirs []string) bool {
 		if !filepath.IsAbs(dir) {
 			return false
 		}
-		dir, err := realPath(dir)
-		return err == nil && within(real, dir)
+		dir, err := resolveLinks(dir)
+		return err == nil && paths.Within(real, dir)
 	})
-}
-
-func within(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
 )
 
 // holdPatch answers a call that applies a patch.
@@ -15,12 +17,12 @@ func (j Judge) holdPatch(c *Call, patch string) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	paths := patchedPaths(patch)
-	if len(paths) == 0 {
+	files := patchedPaths(patch)
+	if len(files) == 0 {
 		return deny("the patch names no file"), nil
 	}
-	for _, path := range paths {
-		if refusal := cmp.Or(f.refusal(writes, from(c.dir, path)), f.refusal(writes, c.resolve(path))); refusal != "" {
+	for _, path := range files {
+		if refusal := cmp.Or(f.refusal(writes, paths.From(c.dir, cmp.Or(path, c.dir))), f.refusal(writes, c.resolve(path))); refusal != "" {
 			return deny(refusal), nil
 		}
 	}
@@ -47,13 +49,13 @@ func (c *Call) patch() (patch string, ok bool) {
 	return "", false
 }
 
-func patchedPaths(patch string) (paths []string) {
+func patchedPaths(patch string) (files []string) {
 	for line := range strings.Lines(patch) {
 		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
 			if path, ok := strings.CutPrefix(strings.TrimSpace(line), header); ok {
-				paths = append(paths, strings.TrimSpace(path))
+				files = append(files, strings.TrimSpace(path))
 			}
 		}
 	}
-	return paths
+	return files
 }

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
@@ -142,7 +143,7 @@ func (s *Session) WritableTempDir() (string, error) {
 // start the command in the workspace instead, where it could do harm.
 func (s *Session) CheckWorkingFolder() error {
 	dir, err := syscall.Getwd()
-	if err == nil && !within(dir, s.Workspace) {
+	if err == nil && !paths.Within(dir, s.Workspace) {
 		err = fmt.Errorf("nothing was run, because %s is outside the workspace\n  run it from %s, with cd in the command if need be", text.Quote(dir), text.Quote(s.Workspace))
 	}
 	return err
@@ -155,7 +156,7 @@ func Shell(script string, keepDir bool) []string {
 	shell := "bash"
 	if users := os.Getenv("SHELL"); users == "/bin/zsh" || users == "/usr/bin/zsh" {
 		shell = users
-	} else if !exists("/bin/bash") && !exists("/usr/bin/bash") {
+	} else if !paths.Exists("/bin/bash") && !paths.Exists("/usr/bin/bash") {
 		shell = "sh"
 	}
 	if !keepDir {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail/rules"
 )
@@ -68,7 +69,7 @@ func (s Settings) Install(command []string) (changed bool, err error) {
 
 // Uninstall removes jail's hook.
 func (s Settings) Uninstall() (changed bool, err error) {
-	if !exists(s.Path) {
+	if !paths.Exists(s.Path) {
 		return false, nil
 	}
 	return s.edit(func(d *document) error {
@@ -144,9 +145,12 @@ func (s Settings) edit(change func(*document) error) (changed bool, err error) {
 			err = fmt.Errorf("%s is left as it was: %w", s.Path, err)
 		}
 	}()
-	path, err := s.realPath()
+	path, err := resolveLinks(s.Path)
 	if err != nil {
 		return false, err
+	}
+	if s.project != "" && !paths.Within(path, s.project) {
+		return false, fmt.Errorf("it leads out of the project, to %s", path)
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return false, err
@@ -173,14 +177,6 @@ func (s Settings) edit(change func(*document) error) (changed bool, err error) {
 		perm = info.Mode().Perm()
 	}
 	return true, state.Writer{Owner: info}.WriteFile(path, d.data, perm)
-}
-
-func (s Settings) realPath() (string, error) {
-	path, err := realPath(s.Path)
-	if err == nil && s.project != "" && !within(path, s.project) {
-		err = fmt.Errorf("it leads out of the project, to %s", path)
-	}
-	return path, err
 }
 
 // readDocument reads a missing file as an empty one, with a nil info.

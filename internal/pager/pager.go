@@ -10,13 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -129,7 +128,7 @@ func (w *Writer) start() io.Writer {
 	}
 	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", w.file, os.Stderr
-	cmd.Env = append([]string{"LESS=FRX"}, append(os.Environ(), "PATH="+w.trustedPath())...)
+	cmd.Env = append([]string{"LESS=FRX"}, append(os.Environ(), "PATH="+strings.Join(state.TrustedPath(w.Untrusted), ":"))...)
 	pipe, err := cmd.StdinPipe()
 	if err != nil || cmd.Start() != nil {
 		return w.file
@@ -137,14 +136,6 @@ func (w *Writer) start() io.Writer {
 	signal.Ignore(os.Interrupt) // it is meant for the pager
 	w.pager, w.pipe = cmd, pipe
 	return pipe
-}
-
-func (w *Writer) trustedPath() string {
-	return strings.Join(slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		real, err := filepath.EvalSymlinks(dir)
-		inside := func(dir string) bool { return strings.HasPrefix(dir+"/", w.Untrusted+"/") }
-		return err != nil || !filepath.IsAbs(dir) || inside(dir) || inside(real)
-	}), ":")
 }
 
 // render returns a line as it is to be shown, with its line break.

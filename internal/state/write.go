@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -71,4 +72,28 @@ func (w Writer) fill(file *os.File, data []byte, perm fs.FileMode) error {
 		return nil
 	}
 	return file.Sync()
+}
+
+// MkdirTemp makes a private directory in $TMPDIR, and returns its real path.
+func MkdirTemp(prefix string) (string, error) {
+	parent := RealPath(os.TempDir())
+	if parent == "" {
+		return "", errors.New("TMPDIR is relative, and the working directory is gone")
+	}
+	return os.MkdirTemp(parent, prefix)
+}
+
+// WriteTree creates files below dir, given their content by relative name, and
+// the directories above them. The umask narrows the modes.
+func WriteTree(dir string, files map[string]string) error {
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
+			return err
+		}
+	}
+	return nil
 }

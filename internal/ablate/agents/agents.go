@@ -6,12 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/ablate/tasks"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail/tools"
 )
@@ -80,12 +80,7 @@ type Settings struct {
 }
 
 func (s Settings) getenv(name string) string {
-	for _, entry := range slices.Backward(s.Environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return strings.TrimSpace(value)
-		}
-	}
-	return ""
+	return strings.TrimSpace(state.Getenv(s.Environ, name))
 }
 
 // HasDesigns reports whether an agent can be run with more than one design.

@@ -1,0 +1,51 @@
+package state
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
+)
+
+// Getenv is os.Getenv for a list of NAME=VALUE entries. Of two with the same
+// name, the last counts.
+func Getenv(environ []string, name string) string {
+	for _, entry := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// ExpandHome replaces a leading ~ or ~/ with this process's home directory.
+func ExpandHome(path string) string {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return Home(os.Getenv) + path[1:]
+	}
+	return path
+}
+
+// RealPath makes path absolute and resolves its links, as far as it exists.
+func RealPath(path string) string {
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return ""
+	}
+	return paths.Resolve(absolute).Path
+}
+
+// TrustedPath returns the directories on PATH that are safe to run programs from
+// outside a sandbox: those that the workspace does not supply.
+func TrustedPath(workspace string) (dirs []string) {
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		real := paths.Resolve(dir)
+		supplied := paths.Within(dir, workspace) || paths.Within(real.Path, workspace)
+		if filepath.IsAbs(dir) && real.Exists() && !supplied {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
