@@ -3,7 +3,6 @@ package bench
 import (
 	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/jail/jail/internal/text"
 )
@@ -14,11 +13,11 @@ func (r *Report) Text(bars bool) string {
 	fmt.Fprintf(&b, "%s\n%s\n", r.Host.describe(), legend)
 	for _, s := range r.sheets(bars) {
 		fmt.Fprintf(&b, "\n%s\n", s.title)
-		w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+		table := text.Table{Indent: "  "}
 		for _, cells := range s.cells {
-			fmt.Fprintf(w, "  %s\n", strings.Join(cells, "\t"))
+			table.Add(cells...)
 		}
-		w.Flush()
+		b.WriteString(table.String())
 		writeList(&b, "\n  Each was asked for:\n", "    ", s.notes)
 	}
 	writeList(&b, "\nNot measured\n", "  ", r.skipped())

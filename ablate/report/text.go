@@ -48,24 +48,11 @@ func (p *textPage) definitions(pairs [][2]string) {
 
 func (p *textPage) table(rows [][]string) {
 	p.gap()
-	widths := make([]int, len(rows[0]))
+	table := text.Table{Figures: true}
 	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(text.Printable(cell)))
-		}
+		table.Add(row...)
 	}
-	for _, row := range rows {
-		line := ""
-		for i, cell := range row {
-			cell = text.Printable(cell)
-			if padding := strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)); i == 0 {
-				line = cell + padding
-			} else {
-				line += "  " + padding + cell
-			}
-		}
-		p.WriteString(strings.TrimRight(line, " ") + "\n")
-	}
+	p.WriteString(table.String())
 }
 
 // A terminal has the same figures in the tables.

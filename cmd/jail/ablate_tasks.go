@@ -2,10 +2,8 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"syscall"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -42,12 +40,13 @@ func newAblateTasksCommand() *cobra.Command {
 }
 
 func listTasks(all []*tasks.Task) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "TASK\tREGIME\tRECORDING\tORIGIN")
+	var table text.Table
+	table.Add("TASK", "REGIME", "RECORDING", "ORIGIN")
 	for _, task := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Printable(task.Name), text.Printable(task.Regime), text.Count(len(task.Replay), "step"), text.Printable(task.Origin))
+		table.Add(task.Name, task.Regime, text.Count(len(task.Replay), "step"), task.Origin)
 	}
-	return table.Flush()
+	_, err := fmt.Print(&table)
+	return err
 }
 
 // checkTasks checks a task on each core, and prints the outcomes in order.

@@ -1,12 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -50,29 +49,25 @@ func (f *cleanFlags) run() error {
 			return item.Workspace == "" || !named
 		})
 	}
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	var table text.Table
 	var freed int64
 	for _, item := range items {
-		owner := item.Workspace
-		if owner == "" {
-			owner = item.Dir
-		}
 		fate, gone, failure := f.free(item)
 		if gone {
 			freed += item.Size
 		}
 		err = errors.Join(err, failure)
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", item.Kind, text.Size(item.Size), text.Quote(owner), fate)
+		table.Add(string(item.Kind), text.Size(item.Size), text.Quote(cmp.Or(item.Workspace, item.Dir)), fate)
 	}
+	total := "freed " + text.Size(freed)
 	switch {
 	case len(items) == 0:
-		fmt.Fprintln(table, "nothing to free")
+		total = "nothing to free"
 	case f.dryRun:
-		fmt.Fprintln(table, "would free", text.Size(freed))
-	default:
-		fmt.Fprintln(table, "freed", text.Size(freed))
+		total = "would free " + text.Size(freed)
 	}
-	return errors.Join(err, table.Flush())
+	_, printErr := fmt.Println(table.String() + total)
+	return errors.Join(err, printErr)
 }
 
 // free frees the item if the flags allow it, and says what became of it.

@@ -45,11 +45,7 @@ func newProfileListCommand() *cobra.Command {
 }
 
 func profileTable(list []profiles.Summary) string {
-	width := 0
-	for _, entry := range list {
-		width = max(width, len(entry.Name))
-	}
-	var b strings.Builder
+	var table text.Table
 	for _, entry := range list {
 		about := entry.Description
 		if entry.Default {
@@ -58,9 +54,9 @@ func profileTable(list []profiles.Summary) string {
 		if entry.Origin != "" {
 			about += " (" + entry.Origin + ")"
 		}
-		fmt.Fprintf(&b, "%-*s  %s\n", width, entry.Name, text.Printable(strings.TrimSpace(about)))
+		table.Add(entry.Name, strings.TrimSpace(about))
 	}
-	return b.String()
+	return table.String()
 }
 
 func newProfileShowCommand() *cobra.Command {

@@ -3,11 +3,9 @@ package doctor
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -16,18 +14,16 @@ import (
 // String is the report for a person to read.
 func (r *Report) String() string {
 	var b strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	r.describeHost(w)
-	fmt.Fprintln(w, "\nGuarantees, each tried inside the sandbox and outside")
+	guarantees, limits := &text.Table{Indent: "  "}, &text.Table{Indent: "  "}
 	for _, name := range r.names() {
-		r.describeGuarantee(w, name)
+		r.describeGuarantee(guarantees, name)
 	}
-	fmt.Fprintln(w, "\nLimits")
 	for _, name := range slices.Sorted(maps.Keys(r.Limits)) {
 		limit := r.Limits[name]
-		fmt.Fprintf(w, "  --%s\t%s\t%s\n", strings.ReplaceAll(name, "_", "-"), limit.State, cmp.Or(limit.By, "needs user namespaces"))
+		limits.Add("--"+strings.ReplaceAll(name, "_", "-"), string(limit.State), cmp.Or(limit.By, "needs user namespaces"))
 	}
-	w.Flush()
+	fmt.Fprintf(&b, "Host: %s\n%s", text.Printable(r.Kernel), describeHost(r.Host))
+	fmt.Fprintf(&b, "\nGuarantees, each tried inside the sandbox and outside\n%s\nLimits\n%s", guarantees, limits)
 	for _, problem := range r.Host.Problems {
 		describeFix(&b, "Missing: "+problem.Cause, problem.Fix)
 	}
@@ -46,17 +42,21 @@ func (r *Report) names() (names []string) {
 	return slices.Compact(names)
 }
 
-func (r *Report) describeHost(w io.Writer) {
+func describeHost(host jail.Host) *text.Table {
 	answer := map[bool]string{true: "yes", false: "no"}
 	landlock := "no"
-	if r.Host.Landlock > 0 {
-		landlock = fmt.Sprintf("ABI %d", r.Host.Landlock)
+	if host.Landlock > 0 {
+		landlock = fmt.Sprintf("ABI %d", host.Landlock)
 	}
-	fmt.Fprintf(w, "Host: %s\n  user namespaces\t%s\n  fresh /proc\t%s\n  Landlock\t%s\n  seccomp\t%s\n",
-		text.Printable(r.Kernel), answer[r.Host.UserNamespaces], answer[r.Host.FreshProc], landlock, answer[r.Host.Seccomp])
+	table := &text.Table{Indent: "  "}
+	table.Add("user namespaces", answer[host.UserNamespaces])
+	table.Add("fresh /proc", answer[host.FreshProc])
+	table.Add("Landlock", landlock)
+	table.Add("seccomp", answer[host.Seccomp])
+	return table
 }
 
-func (r *Report) describeGuarantee(w io.Writer, name string) {
+func (r *Report) describeGuarantee(table *text.Table, name string) {
 	g := r.Guarantees[name]
 	labels := map[Outcome]string{Open: "not blocked", Failed: "FAILED to block", Untried: "impossible outside too"}
 	var details []string
@@ -80,10 +80,10 @@ func (r *Report) describeGuarantee(w io.Writer, name string) {
 			details = append(details, labels[trial.Outcome]+": "+trial.Attempt)
 		}
 	}
-	columns := fmt.Sprintf("  %s\t%s\t%d/%d blocked\t", name, g.State, blocked, tried)
+	columns := []string{name, string(g.State), fmt.Sprintf("%d/%d blocked", blocked, tried)}
 	for _, detail := range details {
-		fmt.Fprintln(w, columns+text.Printable(detail))
-		columns = "\t\t\t"
+		table.Add(append(columns, detail)...)
+		clear(columns) // only a guarantee's first line has them
 	}
 }
 

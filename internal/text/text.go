@@ -1,5 +1,5 @@
 // Package text makes untrusted strings safe to show in a terminal or paste into
-// a shell.
+// a shell, lays out tables, and undoes what editors do to text files.
 package text
 
 import (
