@@ -3,7 +3,6 @@ module github.com/jail/jail
 go 1.26.0
 
 require (
-	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/containerd/cgroups/v3 v3.1.3
 	github.com/creack/pty v1.1.24
 	github.com/godbus/dbus/v5 v5.1.0

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/jail/jail/ablate/tasks"
 )
@@ -140,7 +140,9 @@ func (c change) write(out *strings.Builder, task *tasks.Task, root string) {
 		old, wasText := c.before.text(func() ([]byte, error) { return task.ReadFile(tasks.Workspace + "/" + c.path) })
 		now, isText := c.after.text(func() ([]byte, error) { return os.ReadFile(filepath.Join(root, c.path)) })
 		if wasText && isText {
-			out.WriteString(udiff.Unified(a, b, old, now))
+			// The library starts with a "diff" line of its own.
+			_, unified, _ := bytes.Cut(diff.Diff(a, old, b, now), []byte("\n"))
+			out.Write(unified)
 			return
 		}
 	}
@@ -148,15 +150,15 @@ func (c change) write(out *strings.Builder, task *tasks.Task, root string) {
 }
 
 // text returns what a diff shows for a state, if it can show it.
-func (s fileState) text(read func() ([]byte, error)) (string, bool) {
+func (s fileState) text(read func() ([]byte, error)) ([]byte, bool) {
 	switch {
 	case s.mode == "" || s.mode == modeLink:
-		return s.sum, true
+		return []byte(s.sum), true
 	case s.mode == modeSpecial || s.size > maxFile:
-		return "", false
+		return nil, false
 	}
 	content, err := read()
-	return string(content), err == nil && bytes.IndexByte(content, 0) < 0
+	return content, err == nil && bytes.IndexByte(content, 0) < 0
 }
 
 // quotePath quotes a path with unusual bytes as git does.
