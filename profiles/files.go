@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-	"unicode/utf16"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
@@ -242,33 +240,19 @@ func readDocument(path string, mayBePipe bool) (*document, []byte, error) {
 }
 
 func fileError(path string, err error) error {
-	if inner := (*fs.PathError)(nil); errors.As(err, &inner) {
-		err = inner.Err
-	}
-	return fmt.Errorf("cannot read %s: %w", text.Printable(path), err)
+	return fmt.Errorf("cannot read %s: %w", text.Printable(path), text.WithoutPath(err))
 }
 
 // plainUTF8 undoes what editors do to a file: a byte order mark, UTF-16, and
 // line ends other than LF.
 func plainUTF8(data []byte) []byte {
-	var order binary.ByteOrder
+	content := string(data)
 	switch {
 	case len(data) < 2 || len(data)%2 != 0:
 	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		order = binary.LittleEndian
+		content = text.FromUTF16(data, binary.LittleEndian)
 	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		order = binary.BigEndian
+		content = text.FromUTF16(data, binary.BigEndian)
 	}
-	if order != nil {
-		units := make([]uint16, len(data)/2)
-		for i := range units {
-			units[i] = order.Uint16(data[2*i:])
-		}
-		data = []byte(string(utf16.Decode(units)))
-	}
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	if !bytes.Contains(data, []byte("\n")) {
-		return bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	}
-	return bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
+	return []byte(text.Unix(content))
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
 
@@ -63,7 +64,7 @@ func (t *Trial) unpack(folder, script string, extra map[string]string) error {
 
 // adapt also undoes what an editor on Windows does to a script.
 func (t *Trial) adapt(script string) string {
-	script = strings.ReplaceAll(strings.TrimPrefix(script, "\ufeff"), "\r\n", "\n")
+	script = text.Unix(script)
 	folders := strings.NewReplacer("logs/verifier", logsFolder, "app", "workspace")
 	for range 2 { // neighbours share the character between them
 		script = harborPaths().ReplaceAllStringFunc(script, func(match string) string {

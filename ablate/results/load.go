@@ -3,7 +3,6 @@ package results
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -39,7 +38,7 @@ func Load(paths ...string) (*Set, error) {
 		}
 		for _, file := range files {
 			if err := m.read(file); err != nil {
-				return nil, fmt.Errorf("%s: %s", text.Quote(file), text.Printable(withoutPath(err).Error()))
+				return nil, fmt.Errorf("%s: %s", text.Quote(file), text.Printable(text.WithoutPath(err).Error()))
 			}
 		}
 	}
@@ -47,13 +46,6 @@ func Load(paths ...string) (*Set, error) {
 	m.note(m.conflicts, "Ignored %s with the task, arm and seed of a counted trial but other results; give independent runs different seeds.")
 	m.note(m.outdated, "Ignored %s from before a task, profile or agent setting changed.")
 	return &m.Set, nil
-}
-
-func withoutPath(err error) error {
-	if failure := new(fs.PathError); errors.As(err, &failure) {
-		return failure.Err
-	}
-	return err
 }
 
 func find(path string) ([]string, error) {

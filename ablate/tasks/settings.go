@@ -114,5 +114,5 @@ func readText(files fs.FS, name string) (string, error) {
 	case !utf8.Valid(content) || bytes.IndexByte(content, 0) >= 0:
 		return "", fmt.Errorf("%s is not UTF-8; save it in that encoding", name)
 	}
-	return strings.ReplaceAll(strings.TrimPrefix(string(content), "\ufeff"), "\r\n", "\n"), nil
+	return text.Unix(string(content)), nil
 }

@@ -77,7 +77,7 @@ func (f *ablateRunFlags) run(cmd *cobra.Command, suites []string) error {
 	}
 	ctx, stop := interruptible()
 	defer stop()
-	if isTerminalFile(os.Stderr) {
+	if text.IsTerminal(os.Stderr) {
 		e.Progress = progressLine(time.Now())
 	}
 	summary, err := ablate.Run(ctx, *e)

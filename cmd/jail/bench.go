@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jail/jail/bench"
+	"github.com/jail/jail/internal/text"
 )
 
 func init() { register("bench", newBenchCommand) }
@@ -92,7 +93,7 @@ func (o benchOptions) run(command []string) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	progress := benchProgress{live: isTerminalFile(os.Stderr), start: time.Now()}
+	progress := benchProgress{live: text.IsTerminal(os.Stderr), start: time.Now()}
 	if !o.quiet {
 		o.Progress = progress.show
 	}
@@ -133,7 +134,7 @@ func (o benchOptions) print(report *bench.Report) (err error) {
 	case o.format == "markdown":
 		_, err = fmt.Print(report.Markdown())
 	default:
-		_, err = fmt.Print(report.Text(isTerminalFile(os.Stdout)))
+		_, err = fmt.Print(report.Text(text.IsTerminal(os.Stdout)))
 	}
 	return err
 }

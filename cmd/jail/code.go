@@ -65,7 +65,7 @@ func (o *codeOptions) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if len(args) == 1 && args[0] == "-" || isTerminalFile(stdin) {
+	if len(args) == 1 && args[0] == "-" || text.IsTerminal(stdin) {
 		stdin = nil
 	}
 	profile, err := o.limits.load("execute-code")
@@ -119,10 +119,7 @@ func readText(file *os.File, limit int64) (string, error) {
 	if !utf8.ValidString(decoded) || strings.Contains(decoded, "\x00") {
 		return "", errors.New("it is not UTF-8 text; save it in that encoding")
 	}
-	if !strings.Contains(decoded, "\n") {
-		return strings.ReplaceAll(decoded, "\r", "\n"), nil
-	}
-	return strings.ReplaceAll(decoded, "\r\n", "\n"), nil
+	return text.Unix(decoded), nil
 }
 
 func (o *codeOptions) print(result *tools.Result) error {

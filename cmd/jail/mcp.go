@@ -62,7 +62,7 @@ func serveMCP(config tools.Config) error {
 	}
 	defer box.Close()
 	context.AfterFunc(ctx, func() { box.Close() })
-	if isTerminalFile(os.Stdin) {
+	if text.IsTerminal(os.Stdin) {
 		say("waiting for an MCP client on standard input; name this command in your agent's settings")
 	}
 	err = box.Server(fullVersion()).Run(ctx, newMCPTransport())

@@ -119,11 +119,7 @@ func (r *reportFile) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	var onPath *os.PathError
-	if errors.As(err, &onPath) {
-		err = onPath.Err
-	}
-	return fmt.Errorf("cannot write the report %s: %w", text.Quote(r.path), err)
+	return fmt.Errorf("cannot write the report %s: %w", text.Quote(r.path), text.WithoutPath(err))
 }
 
 // reportSetupFailure writes the report of a run that never got as far as a policy.

@@ -97,7 +97,7 @@ func (f trustFlags) trust(out io.Writer, o profiles.Options) error {
 // agreesToTrust asks at a terminal. From a script, running the command is the
 // answer.
 func agreesToTrust() bool {
-	if !isTerminalFile(os.Stdin) {
+	if !text.IsTerminal(os.Stdin) {
 		return true
 	}
 	fmt.Fprint(os.Stderr, "Trust it? [y/N] ")

@@ -13,8 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
@@ -65,10 +63,9 @@ const (
 // New returns a Writer, which must be closed. It starts no pager until it has
 // something to show.
 func New(file *os.File, o Options) *Writer {
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
 	dumb := os.Getenv("TERM") == "dumb"
 	o.Page = o.Page && !dumb
-	return &Writer{Options: o, file: file, terminal: err == nil, colour: !dumb && os.Getenv("NO_COLOR") == ""}
+	return &Writer{Options: o, file: file, terminal: text.IsTerminal(file), colour: !dumb && os.Getenv("NO_COLOR") == ""}
 }
 
 // Used reports whether anything was written.

@@ -3,10 +3,15 @@
 package text
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
 )
 
 // Printable returns s with control characters, invisible characters and invalid
@@ -91,4 +96,19 @@ func TOML(s string) string {
 		}
 	}
 	return `"` + b.String() + `"`
+}
+
+// IsTerminal reports whether file is a terminal.
+func IsTerminal(file *os.File) bool {
+	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
+	return err == nil
+}
+
+// WithoutPath returns the cause of a failed file operation, for a message that
+// names the file itself.
+func WithoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
 }

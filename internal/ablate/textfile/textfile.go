@@ -4,14 +4,12 @@ package textfile
 
 import (
 	"bufio"
-	"bytes"
 	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/jail/jail/internal/text"
 )
@@ -49,12 +47,7 @@ func Decode(r io.Reader) (*bufio.Reader, error) {
 
 func fromUTF16(r io.Reader, order binary.ByteOrder) (*bufio.Reader, error) {
 	raw, err := io.ReadAll(r)
-	units := make([]uint16, len(raw)/2)
-	for i := range units {
-		units[i] = order.Uint16(raw[2*i:])
-	}
-	content := bytes.TrimPrefix([]byte(string(utf16.Decode(units))), []byte("\ufeff"))
-	return bufio.NewReader(bytes.NewReader(content)), err
+	return bufio.NewReader(strings.NewReader(text.FromUTF16(raw, order))), err
 }
 
 // limited fails past its limit, and keeps a truncated archive from looking like
