@@ -28,12 +28,8 @@ type arm struct {
 func newArm(given Arm) (*arm, error) {
 	a, p := &arm{Arm: given}, given.Profile
 	a.MaxTurns = cmp.Or(a.MaxTurns, DefaultMaxTurns)
-	var extra []rules.Rule
-	for _, rule := range p.Rules {
-		extra = append(extra, rules.Rule(rule))
-	}
 	var err error
-	if a.rules, err = rules.New(extra, p.RulesOff); err != nil {
+	if a.rules, err = p.RuleSet(); err != nil {
 		return nil, fmt.Errorf("arm %s: %w", text.Quote(a.Name), err)
 	}
 	a.settings = a.describe()

@@ -38,11 +38,9 @@ type block struct {
 
 // section returns the document's [profiles.NAME], or nil.
 func (d *document) section(name string) *block {
-	if d != nil {
-		for _, b := range d.named {
-			if sameName(b.name, name) {
-				return b
-			}
+	for _, b := range d.named {
+		if sameName(b.name, name) {
+			return b
 		}
 	}
 	return nil

@@ -188,15 +188,20 @@ func (p *Profile) validate() error {
 	return p.validateRules()
 }
 
-func (p *Profile) validateRules() error {
-	if len(p.Rules)+len(p.RulesOff) == 0 {
-		return nil
-	}
+// RuleSet returns the command rules in force: the built-in ones and Rules, less RulesOff.
+func (p *Profile) RuleSet() (*rules.Set, error) {
 	var own []rules.Rule
 	for _, rule := range p.Rules {
 		own = append(own, rules.Rule(rule))
 	}
-	_, err := rules.New(own, p.RulesOff)
+	return rules.New(own, p.RulesOff)
+}
+
+func (p *Profile) validateRules() error {
+	if len(p.Rules)+len(p.RulesOff) == 0 {
+		return nil
+	}
+	_, err := p.RuleSet()
 	if err == nil {
 		return nil
 	}
@@ -205,9 +210,9 @@ func (p *Profile) validateRules() error {
 		var alone error
 		switch s.Key {
 		case "rules":
-			_, alone = rules.New([]rules.Rule{rules.Rule(*s.rule)}, nil)
+			_, alone = (&Profile{Rules: []Rule{*s.rule}}).RuleSet()
 		case "rules_off":
-			_, alone = rules.New(own, []string{s.Value})
+			_, alone = (&Profile{Rules: p.Rules, RulesOff: []string{s.Value}}).RuleSet()
 		}
 		if alone != nil && alone.Error() == err.Error() {
 			return failAt(s, "%w", err)

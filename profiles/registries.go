@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -56,9 +55,6 @@ func (p *Profile) allowRegistries(workspace string, environ []string) error {
 // registries returns the allowlist entries for the registries of the user's
 // package managers. Nothing in the workspace has a say in them.
 func registries(workspace string, environ []string, bestEffort bool) []string {
-	if environ == nil {
-		environ = os.Environ()
-	}
 	user := pkgconf.User{Environ: environ}
 	if real, err := filepath.EvalSymlinks(workspace); err == nil && workspace != "" {
 		user.Untrusted = []string{real}

@@ -12,7 +12,6 @@ import (
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/rules"
-	"github.com/jail/jail/profiles"
 )
 
 func init() { register("check", newCheckCommand) }
@@ -71,7 +70,7 @@ func checkText(flags *policyFlags, script string) (rules.Verdict, error) {
 	if err != nil {
 		return rules.Verdict{}, err
 	}
-	set, err := profileRules(profile)
+	set, err := profile.RuleSet()
 	if err != nil {
 		return rules.Verdict{}, err
 	}
@@ -83,13 +82,4 @@ func checkText(flags *policyFlags, script string) (rules.Verdict, error) {
 		at.Workspace, _ = jail.FindWorkspace("", nil)
 	}
 	return set.Check(script, at).Under(profile.Approval), nil
-}
-
-// profileRules returns the command rules in force under a profile.
-func profileRules(p *profiles.Profile) (*rules.Set, error) {
-	extra := make([]rules.Rule, len(p.Rules))
-	for i, rule := range p.Rules {
-		extra[i] = rules.Rule(rule)
-	}
-	return rules.New(extra, p.RulesOff)
 }

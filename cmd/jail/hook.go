@@ -92,7 +92,7 @@ func answerCall(agent *hook.Agent, flags *policyFlags) (hook.Answer, error) {
 	}
 	judge.Policy, judge.Approval = profile.Policy, profile.Approval
 	judge.RunsNothing = !slices.Contains(profile.Tools, "shell") && !slices.Contains(profile.Tools, "execute_code")
-	if judge.Rules, err = profileRules(profile); err != nil {
+	if judge.Rules, err = profile.RuleSet(); err != nil {
 		return hook.Answer{}, err
 	}
 	return judge.Decide(call)

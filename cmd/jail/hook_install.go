@@ -29,7 +29,7 @@ func newHookInstallCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		set, err := profileRules(profile)
+		set, err := profile.RuleSet()
 		if err != nil {
 			return err
 		}

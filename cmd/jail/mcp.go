@@ -41,7 +41,7 @@ func newMCPCommand() *cobra.Command {
 		}
 		config.Policy, config.Tools, config.Approval = profile.Policy, profile.Tools, profile.Approval
 		config.Warn = func(note string) { say("%s", note) }
-		if config.Rules, err = profileRules(profile); err != nil {
+		if config.Rules, err = profile.RuleSet(); err != nil {
 			return err
 		}
 		return serveMCP(config)
