@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -65,7 +66,7 @@ func copyFile(files fs.FS, name string, mode fs.FileMode, target string) error {
 	}
 	defer source.Close()
 	content, perm := bufio.NewReader(source), fs.FileMode(0o644)
-	if start, _ := content.Peek(2); mode&0o100 != 0 || string(start) == "#!" {
+	if isProgram(mode, content) {
 		perm = 0o755
 		// A fork while the file is open for writing would make running it fail.
 		syscall.ForkLock.RLock()
@@ -75,11 +76,13 @@ func copyFile(files fs.FS, name string, mode fs.FileMode, target string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := content.WriteTo(file); err != nil {
-		file.Close()
-		return err
-	}
-	return file.Close()
+	_, err = content.WriteTo(file)
+	return cmp.Or(err, file.Close())
+}
+
+func isProgram(mode fs.FileMode, content *bufio.Reader) bool {
+	start, _ := content.Peek(2)
+	return mode&0o100 != 0 || string(start) == "#!"
 }
 
 // hashFiles digests all that Extract would copy.
@@ -108,7 +111,7 @@ func describe(files fs.FS, name string, mode fs.FileMode) (kind, content string,
 	defer file.Close()
 	kind = "file"
 	reader, sum := bufio.NewReader(file), sha256.New()
-	if start, _ := reader.Peek(2); mode&0o100 != 0 || string(start) == "#!" {
+	if isProgram(mode, reader) {
 		kind = "program"
 	}
 	_, err = io.Copy(sum, reader)

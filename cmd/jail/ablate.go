@@ -8,10 +8,6 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-// ablateCommands holds the constructors of the subcommands of jail ablate. Each
-// file appends its own.
-var ablateCommands []func() *cobra.Command
-
 func init() { register("ablate", newAblateCommand) }
 
 func newAblateCommand() *cobra.Command {
@@ -30,8 +26,6 @@ func newAblateCommand() *cobra.Command {
 			return fmt.Errorf("jail ablate has no command %s; did you mean %s?", text.Quote(args[0]), text.Nearest(args[0], names))
 		},
 	}
-	for _, build := range ablateCommands {
-		cmd.AddCommand(build())
-	}
+	cmd.AddCommand(newAblateRunCommand(), newAblateReportCommand(), newAblateTasksCommand(), newAblateImportCommand())
 	return cmd
 }

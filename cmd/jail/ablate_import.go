@@ -12,8 +12,6 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-func init() { ablateCommands = append(ablateCommands, newAblateImportCommand) }
-
 func newAblateImportCommand() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{

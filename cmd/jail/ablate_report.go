@@ -17,8 +17,6 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-func init() { ablateCommands = append(ablateCommands, newAblateReportCommand) }
-
 type reportFlags struct {
 	baseline, html, csv string
 	json                bool

@@ -18,8 +18,6 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-func init() { ablateCommands = append(ablateCommands, newAblateRunCommand) }
-
 // paidResults is the folder of results that are too dear to throw away.
 const paidResults = "ablation"
 

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -11,8 +10,6 @@ import (
 	"github.com/jail/jail/ablate/tasks"
 	"github.com/jail/jail/internal/text"
 )
-
-func init() { ablateCommands = append(ablateCommands, newAblateTasksCommand) }
 
 func newAblateTasksCommand() *cobra.Command {
 	var check bool
@@ -80,7 +77,7 @@ func checkTasks(all []*tasks.Task, options grade.Options) error {
 	}
 	switch {
 	case ctx.Err() != nil:
-		return exitError{code: 128 + int(syscall.SIGINT)}
+		return exitError{code: exitInterrupted}
 	case faulty > 0:
 		return exitError{1, fmt.Errorf("%d of %s failed the check", faulty, text.Count(done, "task"))}
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 )
 
 // ownTemp points TMPDIR at a folder that stays locked for as long as this process
@@ -19,20 +20,18 @@ func ownTemp() (remove func(), err error) {
 	// The nodes of a cluster may share the folder, and not its locks.
 	host, _ := os.Hostname()
 	prefix := fmt.Sprintf("jail-ablate-%.4x-", sha256.Sum256([]byte(host)))
-	parent, err := filepath.Abs(os.TempDir())
-	for err == nil {
-		var dir string
-		if dir, err = os.MkdirTemp(parent, prefix); err != nil {
-			break
+	for {
+		dir, err := state.MkdirTemp(prefix)
+		if err != nil {
+			return nil, fmt.Errorf("cannot make a folder for the trials (%w); set TMPDIR to one that you can write", err)
 		}
 		lock, refusal := lockOwnFolder(dir)
 		if errors.Is(refusal, syscall.EWOULDBLOCK) || errors.Is(refusal, fs.ErrNotExist) {
 			continue // another run took it for stale before it was locked
 		}
-		removeStale(parent, prefix)
+		removeStale(filepath.Dir(dir), prefix)
 		return func() { _ = rmtree.Remove(dir); lock.Close() }, os.Setenv("TMPDIR", dir)
 	}
-	return nil, fmt.Errorf("cannot make a folder for the trials (%w); set TMPDIR to one that you can write", err)
 }
 
 // removeStale removes nothing on a file system without locks.

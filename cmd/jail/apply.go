@@ -23,10 +23,7 @@ files too, nothing is applied and jail exits 1.`,
 	}
 	f := addReviewFlags(cmd)
 	cmd.Flags().BoolVar(&f.KeepBoth, "keep-both", false, "settle conflicts: keep the host's version, and put the staged one beside it")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := f.resolve(args); err != nil {
-			return err
-		}
+	cmd.RunE = func(*cobra.Command, []string) error {
 		out, err := review.Apply(f.Options)
 		if err != nil {
 			return f.explain(err)

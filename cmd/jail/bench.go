@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -88,10 +86,10 @@ func (o benchOptions) check(command []string, afterDashes bool) error {
 }
 
 func (o benchOptions) run(command []string) (err error) {
-	if o.Jail, err = os.Executable(); err != nil {
-		return fmt.Errorf("cannot find jail's own binary; is /proc mounted? %w", err)
+	if o.Jail, err = ownBinary(); err != nil {
+		return err
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := interruptible()
 	defer stop()
 	progress := benchProgress{live: text.IsTerminal(os.Stderr), start: time.Now()}
 	if !o.quiet {
@@ -102,7 +100,7 @@ func (o benchOptions) run(command []string) (err error) {
 	progress.clear()
 	switch {
 	case ctx.Err() != nil:
-		return exitError{128 + int(syscall.SIGINT), errors.New("interrupted")}
+		return exitError{exitInterrupted, errors.New("interrupted")}
 	case err != nil:
 		return err
 	}

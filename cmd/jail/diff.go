@@ -36,10 +36,7 @@ sum up the rest: conflicts, protected paths, git's data and ignored files.`,
 	cmd.Flags().BoolVar(&f.All, "all", false, "spell out the files that git ignores too")
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "do not page at a terminal")
 	cmd.MarkFlagsMutuallyExclusive("stat", "json")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := f.resolve(args); err != nil {
-			return err
-		}
+	cmd.RunE = func(*cobra.Command, []string) error {
 		write, style := review.Diff, pager.Patch
 		if stat {
 			write, style = review.Stat, pager.Plain
@@ -78,9 +75,11 @@ type reviewFlags struct {
 	base  string
 }
 
+// addReviewFlags returns flags that are resolved, with the paths, before cmd runs.
 func addReviewFlags(cmd *cobra.Command) *reviewFlags {
 	f := new(reviewFlags)
 	cmd.Flags().StringVar(&f.Workspace, "workspace", "", "the workspace `DIR` (default: the enclosing git repository, else this folder)")
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error { return f.resolve(args) }
 	return f
 }
 

@@ -16,10 +16,7 @@ func newDiscardCommand() *cobra.Command {
 		Example: "  jail discard package-lock.json",
 	}
 	f := addReviewFlags(cmd)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if err := f.resolve(args); err != nil {
-			return err
-		}
+	cmd.RunE = func(*cobra.Command, []string) error {
 		out, err := review.Discard(f.Options)
 		if err == nil {
 			f.sayOutcome("discarded", out)

@@ -33,9 +33,9 @@ func newDoctorCommand() *cobra.Command {
 }
 
 func runDoctor(asJSON bool) error {
-	self, err := os.Executable()
+	self, err := ownBinary()
 	if err != nil {
-		return fmt.Errorf("cannot find jail's own binary; is /proc mounted? %w", err)
+		return err
 	}
 	report, err := doctor.Examine(self, "doctor", "play")
 	if err != nil {

@@ -7,11 +7,14 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -115,4 +118,21 @@ func say(format string, args ...any) {
 		}
 	}
 	os.Stderr.WriteString(b.String())
+}
+
+// exitInterrupted is the exit status after a request to end.
+const exitInterrupted = 128 + int(syscall.SIGINT)
+
+// interruptible returns a context that a request to end cancels, so that there
+// is time to remove temporary folders.
+func interruptible() (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+func ownBinary() (string, error) {
+	path, err := os.Executable()
+	if err != nil {
+		return "", fmt.Errorf("cannot find jail's own binary; is /proc mounted? %w", err)
+	}
+	return path, nil
 }

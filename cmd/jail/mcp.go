@@ -71,12 +71,3 @@ func serveMCP(config tools.Config) error {
 	}
 	return fmt.Errorf("the MCP session failed: %w", err)
 }
-
-// exitInterrupted is the exit status after a request to end.
-const exitInterrupted = 128 + int(syscall.SIGINT)
-
-// interruptible returns a context that a request to end cancels, so that there
-// is time to remove temporary folders.
-func interruptible() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
-}

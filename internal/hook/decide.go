@@ -32,19 +32,18 @@ type Judge struct {
 // Decide answers a call. After an error the call must be blocked.
 func (j Judge) Decide(c *Call) (answer Answer, err error) {
 	verdict := rules.Verdict{Action: rules.Allow}
-	patch, isPatch := c.patch()
+	_, isPatch := c.patch()
+	isCommand := c.tool.kind == runs || c.tool.kind == watches
 	switch {
-	case isPatch:
-		answer, err = j.holdPatch(c, patch)
-	case (c.tool.kind == runs || c.tool.kind == watches) && j.RunsNothing:
+	case isPatch || !isCommand:
+		answer, err = j.holdFiles(c)
+	case j.RunsNothing:
 		answer = deny("the profile runs no commands: its tools include neither shell nor execute_code\n  instead: read and search files, or ask the user")
-	case c.tool.kind == runs || c.tool.kind == watches:
+	default:
 		at := j.place(c)
 		if verdict = j.Rules.Check(c.subject, at); verdict.Action != rules.Deny {
 			answer, err = j.wrap(c, at)
 		}
-	default:
-		answer, err = j.holdPath(c)
 	}
 	if err != nil || answer.decision == rules.Deny {
 		return answer, err

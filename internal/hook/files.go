@@ -27,32 +27,32 @@ type fence struct {
 	read, write []string
 }
 
-func (j Judge) fence(c *Call) (*fence, error) {
+// holdFiles answers a call that the agent carries out itself.
+func (j Judge) holdFiles(c *Call) (Answer, error) {
+	if j.Wrapper == nil {
+		return Answer{}, nil
+	}
 	plan, err := jail.Resolve(j.Policy, j.Session.Workspace, nil)
 	if err != nil {
-		return nil, err
+		return Answer{}, err
 	}
 	f := &fence{plan: plan, staged: j.Policy.Files.Access == jail.AccessReview}
 	if c.agent.own != nil {
 		f.read, f.write = c.agent.own(c)
 	}
 	f.write = append(f.write, j.Session.TempDir())
-	return f, nil
+	if patch, ok := c.patch(); ok {
+		return f.holdPatch(c, patch), nil
+	}
+	return f.holdPath(c, j.Session.TempDir()), nil
 }
 
 // holdPath answers a call of a tool that names one file or folder.
-func (j Judge) holdPath(c *Call) (Answer, error) {
-	if j.Wrapper == nil {
-		return Answer{}, nil
-	}
-	f, err := j.fence(c)
-	if err != nil {
-		return Answer{}, err
-	}
+func (f *fence) holdPath(c *Call, temp string) Answer {
 	var answer Answer
 	path := c.resolve(c.subject)
 	refusal := cmp.Or(f.refusal(c.tool.kind, path), f.refusal(c.tool.kind, c.resolve(undecorated(c.subject))))
-	if inside := f.inSharedTemp(path, j.Session.TempDir()); inside != "" {
+	if inside := f.inSharedTemp(path, temp); inside != "" {
 		path, refusal = inside, f.refusal(c.tool.kind, inside)
 		answer.input = c.input.with(c.field, inside)
 	}
@@ -60,9 +60,9 @@ func (j Judge) holdPath(c *Call) (Answer, error) {
 		refusal = cmp.Or(refusal, f.globRefusal(c.tool.kind, path, state.ExpandHome(glob)))
 	}
 	if refusal != "" {
-		return deny(refusal), nil
+		return deny(refusal)
 	}
-	return answer, nil
+	return answer
 }
 
 // refusal says why a tool may not touch path, or is "" if it may.

@@ -9,24 +9,17 @@ import (
 )
 
 // holdPatch answers a call that applies a patch.
-func (j Judge) holdPatch(c *Call, patch string) (Answer, error) {
-	if j.Wrapper == nil {
-		return Answer{}, nil
-	}
-	f, err := j.fence(c)
-	if err != nil {
-		return Answer{}, err
-	}
+func (f *fence) holdPatch(c *Call, patch string) Answer {
 	files := patchedPaths(patch)
 	if len(files) == 0 {
-		return deny("the patch names no file"), nil
+		return deny("the patch names no file")
 	}
 	for _, path := range files {
 		if refusal := cmp.Or(f.refusal(writes, paths.From(c.dir, cmp.Or(path, c.dir))), f.refusal(writes, c.resolve(path))); refusal != "" {
-			return deny(refusal), nil
+			return deny(refusal)
 		}
 	}
-	return Answer{}, nil
+	return Answer{}
 }
 
 // patch returns the patch that the call applies. Codex also takes one as a shell

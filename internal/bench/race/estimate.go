@@ -10,9 +10,7 @@ const FewestRounds = 6
 
 // An Estimate is a median and its 95% confidence interval.
 type Estimate struct {
-	Median float64 `json:"median"`
-	Low    float64 `json:"low"`
-	High   float64 `json:"high"`
+	Median, Low, High float64
 }
 
 // Median estimates the median of at least one sample. The interval is a pair of the
