@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
@@ -184,6 +185,9 @@ func undecorated(path string) string {
 // resolveLinks returns the real path of a file that may not exist yet. It refuses
 // a dangling link, through which a write would create a file somewhere else.
 func resolveLinks(path string) (string, error) {
+	if _, err := os.Stat(path); errors.Is(err, syscall.ENOTDIR) {
+		return "", syscall.ENOTDIR // Resolve would take "file/" for the file
+	}
 	real := paths.Resolve(path)
 	if !errors.Is(real.Err, fs.ErrNotExist) {
 		return real.Path, real.Err
