@@ -4,9 +4,13 @@ package jailtest
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -28,7 +32,8 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Binary returns the path of the jail binary, which any user may run.
+// Binary returns the path of the jail binary, which any user may run. Under
+// go test -race it has the race detector too.
 func Binary(t testing.TB) string {
 	return Program(t, "cmd/jail")
 }
@@ -50,12 +55,34 @@ func Program(t testing.TB, pkg string) string {
 	if _, err := os.Stat(path); err == nil {
 		return path
 	}
-	build := exec.Command("go", "build", "-o", path, module+"/"+pkg)
+	dependOnSources()
+	// Unlike go build, go run caches what it links, so all packages share one link.
+	build := exec.Command("go", "run", "-exec", "install -t '"+programs.dir+"'", module+"/"+pkg)
 	build.Dir, build.Env = startDir, append(startEnv, "CGO_ENABLED=0")
+	if pkg == "cmd/jail" && raceEnabled() {
+		build.Args, build.Env = slices.Insert(build.Args, 2, "-race"), startEnv
+	}
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building %s: %v\n%s", pkg, err, out)
 	}
 	return path
+}
+
+// dependOnSources lists the module's directories. go test notices, and so does not
+// reuse a cached result after a change to a program that the test does not import.
+func dependOnSources() {
+	_, file, _, _ := runtime.Caller(0)
+	_ = filepath.WalkDir(filepath.Join(file, "../../.."), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		return nil
+	})
+}
+
+func raceEnabled() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 // Tests may change both, and the build needs the originals.

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,8 +18,21 @@ import (
 	"github.com/jail/jail/internal/rmtree"
 )
 
-// OrdinaryUser is the user and group id that tests run by root drop to.
-const OrdinaryUser = 54321
+// OrdinaryUser and OrdinaryGroup are the ids that tests run by root drop to: those
+// of the account jail-test, which CI makes, or else ids without an account.
+var OrdinaryUser, OrdinaryGroup = ordinaryIDs()
+
+func ordinaryIDs() (uid, gid int) {
+	uid, gid = 54321, 54321
+	if account, err := user.Lookup("jail-test"); err == nil {
+		_, _ = fmt.Sscan(account.Uid+" "+account.Gid, &uid, &gid)
+	}
+	return uid, gid
+}
+
+// nobody is the id that the kernel shows for every owner that a user namespace
+// does not map.
+const nobody = 65534
 
 // A World is a throwaway home with a workspace in it, and a user who owns both.
 type World struct {
@@ -55,6 +69,9 @@ func New(t testing.TB) *World {
 // is root.
 func As(t testing.TB, uid int) *World {
 	t.Helper()
+	if uid == nobody {
+		t.Fatalf("uid %d (nobody) seems to own every file in a user namespace, which hides faults of ownership; run the tests as another user", uid)
+	}
 	root := sharedTemp(t, "jail-world-")
 	t.Cleanup(func() { _ = rmtree.Remove(root) })
 	w := &World{T: t, Root: root, Home: root + "/home", Workspace: root + "/home/src/project", UID: uid}
@@ -66,6 +83,9 @@ func As(t testing.TB, uid int) *World {
 		}
 	}
 	w.Env = []string{"HOME=" + w.Home, "PATH=" + strings.Join(path, ":"), "LANG=C.UTF-8", "TERM=xterm"}
+	if options := os.Getenv("GORACE"); options != "" {
+		w.Env = append(w.Env, "GORACE="+options)
+	}
 	w.own(root)
 	w.Mkdir(w.Workspace)
 	w.Write("~/.gitconfig", "[user]\n\tname = Test User\n\temail = test@example.com\n[init]\n\tdefaultBranch = main\n")
@@ -138,7 +158,7 @@ func (w *World) Command(args ...string) *exec.Cmd {
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.Dir, w.Env, 5*time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if w.UID != os.Geteuid() {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(w.UID), Gid: uint32(w.UID)}
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: uint32(w.UID), Gid: uint32(OrdinaryGroup)}
 	}
 	return cmd
 }
@@ -225,7 +245,7 @@ func (w *World) lookPath(program string) string {
 func (w *World) own(path string) {
 	w.T.Helper()
 	if w.UID != os.Geteuid() {
-		w.check(os.Lchown(path, w.UID, w.UID))
+		w.check(os.Lchown(path, w.UID, OrdinaryGroup))
 	}
 }
 

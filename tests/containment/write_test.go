@@ -1,6 +1,7 @@
 package containment
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -117,6 +118,6 @@ func TestRootInAnotherUsersWorkspaceIsToldWhy(t *testing.T) {
 	}
 	w := jailtest.As(t, 0)
 	w.Dir = jailtest.New(t).Workspace
-	w.Inside("touch file").Exits(125).Says("belongs to uid 54321", "sudo -u")
+	w.Inside("touch file").Exits(125).Says(fmt.Sprint("belongs to uid ", jailtest.OrdinaryUser), "sudo -u")
 	w.Inside("ls", "-p", "read-only").OK()
 }

@@ -17,7 +17,7 @@ func main() {
 	}
 	err := syscall.Setxattr(os.Args[1], "user.delegate", []byte("1"), 0)
 	for _, name := range []string{"", "/cgroup.procs", "/cgroup.subtree_control"} {
-		err = errors.Join(err, os.Chown(os.Args[1]+name, jailtest.OrdinaryUser, jailtest.OrdinaryUser))
+		err = errors.Join(err, os.Chown(os.Args[1]+name, jailtest.OrdinaryUser, jailtest.OrdinaryGroup))
 	}
 	if err != nil {
 		log.Fatal(err)
