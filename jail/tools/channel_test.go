@@ -51,3 +51,38 @@ func TestReplies(t *testing.T) {
 		}
 	}
 }
+
+func FuzzReply(f *testing.F) {
+	f.Add("T 0 2\nab", []byte{1})
+	f.Add("T 0 -1\nT 0 -1\n", []byte{6, 0})
+	f.Add("T 3 99999999999\n"+strings.Repeat("é", 99), []byte{2, 40})
+	f.Add(strings.Repeat("T", 999), []byte{})
+	f.Fuzz(func(t *testing.T, reply string, cuts []byte) {
+		const limit, maxRead, maxHeader = 10, 256, 80
+		whole, split := newExchange("T", limit), newExchange("T", limit)
+		whole.parse([]byte(reply))
+		cuts = append(slices.Clone(cuts), maxRead-1)
+		for i, rest := 0, []byte(reply); len(rest) > 0; i++ {
+			n := min(len(rest), 1+int(cuts[i%len(cuts)]))
+			split.parse(rest[:n])
+			rest = rest[n:]
+			if len(split.header) > maxHeader+maxRead || len(split.value.head)+len(split.value.tail) > 2*limit {
+				t.Fatalf("holds too much: %+v", split)
+			}
+		}
+		outcome := func(x *exchange) string {
+			if x.state == garbled {
+				return "garbled"
+			}
+			return fmt.Sprint(x.state, x.status, x.hasValue, x.awaited, x.value.String())
+		}
+		if outcome(split) != outcome(whole) {
+			t.Errorf("in parts: %q; whole: %q", outcome(split), outcome(whole))
+		}
+		if _, value, _ := strings.Cut(reply, "\n"); whole.state == complete {
+			if !strings.HasPrefix(reply, "T ") || whole.value.total != int64(len(value)) {
+				t.Errorf("accepted as %q", outcome(whole))
+			}
+		}
+	})
+}
