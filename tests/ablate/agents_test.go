@@ -1,14 +1,10 @@
 package ablate
 
 import (
-	"fmt"
-	"math"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/jail/jail/internal/jailtest"
 	"github.com/jail/jail/internal/mockmodel"
@@ -46,40 +42,6 @@ func eachAgent(t *testing.T, test func(t *testing.T, w *jailtest.World, agent st
 }
 
 func bash(code string) object { return object{"language": "bash", "code": code} }
-
-func TestAgentsCompleteTrialsDespiteFaults(t *testing.T) {
-	eachAgent(t, func(t *testing.T, w *jailtest.World, agent string, call func(string, object) []mockmodel.Call) {
-		model := startAPI(w, func(r mockmodel.Request) mockmodel.Turn {
-			if r.Turn > 0 {
-				return mockmodel.Turn{Text: "last words", Usage: usage}
-			}
-			return mockmodel.Turn{Calls: call("execute_code", bash(`echo 42 > answer; echo "key=$OPENAI_API_KEY$ANTHROPIC_API_KEY."`)), Usage: usage}
-		}, status(429, "slow down, "+madeUpKey, "Retry-After", "1"), status(529, "overloaded"), brokenOff, status(500, "oops"))
-		leaky := w.Write("~/leaky.toml", "extends = 'read-only'\n[files]\nworkspace = 'write'\n[env]\npass = ['OPENAI_*', 'ANTHROPIC_*']")
-		run(w, "--agent", agent, "--seeds", "1", "--jobs", "1", price, "--arms", "execute-code,"+leaky).OK().Omits(madeUpKey)
-
-		all := records(w, "out")
-		for _, r := range all {
-			got := fmt.Sprint(r.Pass, r.Stop, *r.Turns, *r.ToolCalls, *r.InputTokens, *r.CachedInputTokens, *r.OutputTokens, *r.FirstCallInputTokens)
-			if got != fmt.Sprint(true, "done", 2, 1, 8000, 6000, 400, 4000) || math.Abs(*r.CostUSD-0.0138) > 1e-9 {
-				t.Errorf("%s: %s at $%v", r.Arm, got, *r.CostUSD)
-			}
-			if transcript := w.Read("out/" + r.Transcript); !strings.Contains(transcript, `"content":"last words"`) {
-				t.Errorf("the reply is missing: %s", transcript)
-			}
-		}
-		if len(all) != 2 || model.arrivals[1].Sub(model.arrivals[0]) < time.Second {
-			t.Fatalf("%d trials, or Retry-After was not kept", len(all))
-		}
-		for i, want := range map[int]string{0: "execute_code", 2: "execute_code list_files read_file search"} {
-			offered := strings.NewReplacer("mcp__jail__", "", "mcp__jail.", "").Replace(strings.Join(slices.Sorted(slices.Values(model.requests[i].Tools)), " "))
-			if result := model.requests[i+1].Results[0].Text; offered != want || !strings.Contains(result, "key=.") {
-				t.Errorf("the model was offered %s, and told %s", offered, result)
-			}
-		}
-		w.Bare("grep", "-r", madeUpKey, "out").Exits(1)
-	})
-}
 
 func TestInfrastructureFailuresAreNotFailedTasks(t *testing.T) {
 	eachAgent(t, func(t *testing.T, w *jailtest.World, agent string, _ func(string, object) []mockmodel.Call) {

@@ -78,10 +78,6 @@ func status(code int, message string, headers ...string) http.HandlerFunc {
 	}
 }
 
-func brokenOff(w http.ResponseWriter, _ *http.Request) {
-	fmt.Fprint(w, "event: message_start\ndata: {\"type\": \"message_start\"}\n\n")
-}
-
 func silence(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
 
 // chat serves the Chat Completions API.

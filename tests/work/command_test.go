@@ -146,31 +146,6 @@ func TestOutputDoesNotPassThroughJail(t *testing.T) {
 	run.Finish().Says(pipe)
 }
 
-func TestManyRunsLeaveNothingBehind(t *testing.T) {
-	if testing.Short() {
-		t.Skip("2,000 runs take a while")
-	}
-	t.Parallel()
-	w := jailtest.New(t)
-	repo(w)
-	w.Mkdir("~/.cache/pip")
-	w.Env = append(w.Env, "TMPDIR="+w.Mkdir(w.Root+"/tmp"))
-	const state = "find ~ $TMPDIR | sort; grep -c $HOME /proc/self/mountinfo || true"
-	w.Inside("true").OK()
-	before := w.Outside(state).Stdout
-	silent(t, w.Outside("for i in $(seq 2000); do jail run -- true "+w.Root+"; done"))
-	out := w.Outside("for i in $(seq 64); do jail run -- sh -c 'sleep 1; echo ok' " + w.Root + " & done; wait")
-	if out.Stdout != strings.Repeat("ok\n", 64) || out.Stderr != "" {
-		t.Errorf("64 at once: %v", out)
-	}
-	if after := w.Outside(state).Stdout; after != before {
-		t.Errorf("before:\n%s\nafter:\n%s", before, after)
-	}
-	if left := jailtest.Processes(w.Root); len(left) > 0 {
-		t.Errorf("processes %v are left", left)
-	}
-}
-
 func TestJailReapsItsInit(t *testing.T) {
 	w := jailtest.New(t)
 	run := w.Start("jail", "run", "sh", "-c", "echo ready; read x").Expect("ready")

@@ -1,11 +1,6 @@
 package work
 
 import (
-	"archive/zip"
-	"bytes"
-	"fmt"
-	"os"
-	"os/exec"
 	"strings"
 	"testing"
 )
@@ -31,37 +26,6 @@ func TestPytest(t *testing.T) {
 		w.Need("pytest")
 		project(w, "pytest")
 		silent(t, w.Jail("run", "pytest", "-q").Says("5 passed"))
-	})
-}
-
-func TestGoBuildsOfflineFromTheHostsCaches(t *testing.T) {
-	standard := t.TempDir() // spares the second user compiling the standard library
-	each(t, func(t *testing.T, w *world) {
-		w.Need("go")
-		project(w, "go")
-		var module bytes.Buffer
-		archive := zip.NewWriter(&module)
-		file, _ := archive.Create("example.com/greeting@v1.0.0/greeting.go")
-		_, _ = file.Write([]byte("package greeting\n\nfunc For(name string) string { return \"hello, \" + name }\n"))
-		archive.Close()
-		at := w.Root + "/proxy/example.com/greeting/@v/v1.0.0"
-		w.Write(at+".zip", module.String())
-		w.Write(at+".mod", "module example.com/greeting\n")
-		w.Write(at+".info", `{"Version":"v1.0.0"}`)
-		w.Write("~/.config/go/telemetry/mode", "off")
-		cache := w.Mkdir("~/.cache/go-build")
-		_ = exec.Command("sh", "-c", fmt.Sprintf("cp -a %s/. %s; chown -R --reference %s %[2]s", standard, cache, w.Home)).Run()
-		w.Outside("GOSUMDB=off GOPROXY=file://" + w.Root + "/proxy go mod tidy; go test -vet=off")
-		_ = os.CopyFS(standard, os.DirFS(cache))
-
-		before := home(w)
-		silent(t, w.Inside("go test -vet=off -x -count=1 .").Says("ok").Omits("/compile -o"))
-		w.Write("more.go", "package fixture\n")
-		w.Inside("go test -vet=off -x .").OK().Says("/compile -o")
-		w.Inside("go test -vet=off -x .").OK().Says("(cached)").Omits("/compile -o")
-		if home(w) != before {
-			t.Error("the host's caches changed")
-		}
 	})
 }
 

@@ -1,0 +1,68 @@
+//go:build slow
+
+package work
+
+import (
+	"archive/zip"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/internal/jailtest"
+)
+
+func TestManyRunsLeaveNothingBehind(t *testing.T) {
+	t.Parallel()
+	w := jailtest.New(t)
+	repo(w)
+	w.Mkdir("~/.cache/pip")
+	w.Env = append(w.Env, "TMPDIR="+w.Mkdir(w.Root+"/tmp"))
+	const state = "find ~ $TMPDIR | sort; grep -c $HOME /proc/self/mountinfo || true"
+	w.Inside("true").OK()
+	before := w.Outside(state).Stdout
+	silent(t, w.Outside("for i in $(seq 2000); do jail run -- true "+w.Root+"; done"))
+	out := w.Outside("for i in $(seq 64); do jail run -- sh -c 'sleep 1; echo ok' " + w.Root + " & done; wait")
+	if out.Stdout != strings.Repeat("ok\n", 64) || out.Stderr != "" {
+		t.Errorf("64 at once: %v", out)
+	}
+	if after := w.Outside(state).Stdout; after != before {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+	if left := jailtest.Processes(w.Root); len(left) > 0 {
+		t.Errorf("processes %v are left", left)
+	}
+}
+
+func TestGoBuildsOfflineFromTheHostsCaches(t *testing.T) {
+	standard := t.TempDir() // spares the second user compiling the standard library
+	each(t, func(t *testing.T, w *world) {
+		w.Need("go")
+		project(w, "go")
+		var module bytes.Buffer
+		archive := zip.NewWriter(&module)
+		file, _ := archive.Create("example.com/greeting@v1.0.0/greeting.go")
+		_, _ = file.Write([]byte("package greeting\n\nfunc For(name string) string { return \"hello, \" + name }\n"))
+		archive.Close()
+		at := w.Root + "/proxy/example.com/greeting/@v/v1.0.0"
+		w.Write(at+".zip", module.String())
+		w.Write(at+".mod", "module example.com/greeting\n")
+		w.Write(at+".info", `{"Version":"v1.0.0"}`)
+		w.Write("~/.config/go/telemetry/mode", "off")
+		cache := w.Mkdir("~/.cache/go-build")
+		_ = exec.Command("sh", "-c", fmt.Sprintf("cp -a %s/. %s; chown -R --reference %s %[2]s", standard, cache, w.Home)).Run()
+		w.Outside("GOSUMDB=off GOPROXY=file://" + w.Root + "/proxy go mod tidy; go test -vet=off")
+		_ = os.CopyFS(standard, os.DirFS(cache))
+
+		before := home(w)
+		silent(t, w.Inside("go test -vet=off -x -count=1 .").Says("ok").Omits("/compile -o"))
+		w.Write("more.go", "package fixture\n")
+		w.Inside("go test -vet=off -x .").OK().Says("/compile -o")
+		w.Inside("go test -vet=off -x .").OK().Says("(cached)").Omits("/compile -o")
+		if home(w) != before {
+			t.Error("the host's caches changed")
+		}
+	})
+}
