@@ -1,0 +1,15 @@
+#!/bin/bash
+# Runs the in-process tests under the race detector, and some end-to-end tests with
+# a jail binary that has it. It cannot see init, which has no Go runtime.
+set -euo pipefail
+
+# Many tests expect jail to fail, and would overlook its report on standard error.
+reports=$(mktemp -d)
+trap 'rm -r "$reports"' EXIT
+chmod 1777 "$reports"
+export GORACE="log_path=$reports/race atexit_sleep_ms=0"
+
+mapfile -t packages < <(go list ./... | grep -vE '/(tests|testdata)/|/jail/bench$')
+status=0
+go test -race -v -count=1 "${packages[@]}" ./tests/{containment,network,syscalls,tools} | .ci/results root || status=1
+! grep -rh '' "$reports" && exit $status
