@@ -9,3 +9,6 @@ for kernel in 6.1 6.12; do
 	# and the same on every kernel.
 	testdata/guest/run -c 1 -x TestTheSweepCannotBeDodged "$kernel" containment syscalls
 done
+
+# These need a login session of systemd, and are built for no other guest.
+testdata/guest/run -s -r Scope 6.12 limits

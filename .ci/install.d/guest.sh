@@ -3,7 +3,7 @@
 set -euo pipefail
 
 DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
-	qemu-system-x86 busybox-static e2fsprogs xz-utils bubblewrap >/dev/null
+	qemu-system-x86 busybox-static debootstrap e2fsprogs xz-utils bubblewrap >/dev/null
 
 # unpack SERIES METAPACKAGE keeps the kernel that the metapackage stands for, and
 # its overlayfs module.

@@ -22,10 +22,16 @@ var programs struct {
 	dir string
 }
 
-// Main is the TestMain of a package that uses Binary or Program. It removes what
-// they built.
+// Main is the TestMain of a package that uses Binary or Program, or starts a sandbox
+// itself. It keeps jail's state out of the real home, and removes what was built.
 func Main(m *testing.M) {
+	state, err := os.MkdirTemp("", "jail-state-")
+	if err != nil {
+		panic(err)
+	}
+	os.Setenv("XDG_STATE_HOME", state)
 	code := m.Run()
+	os.RemoveAll(state)
 	if programs.dir != "" {
 		os.RemoveAll(programs.dir)
 	}

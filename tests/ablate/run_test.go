@@ -18,19 +18,6 @@ import (
 	"github.com/jail/jail/internal/mockmodel"
 )
 
-func TestDefaultRun(t *testing.T) {
-	t.Parallel()
-	w := jailtest.New(t)
-	w.Need("python3")
-	w.Env = append(w.Env, "TMPDIR="+w.Mkdir("~/tmp"))
-	w.Jail("ablate", "run").OK().Says("not a model", "execute-code", "full-tool", "algorithm").Omits("$", "jail:")
-	for _, dir := range []string{"~/tmp", ".", "~/.local/state/jail/runs", "~/.cache"} {
-		if left, _ := os.ReadDir(w.Path(dir)); len(left) > 0 {
-			t.Errorf("%s has %v", dir, left)
-		}
-	}
-}
-
 func TestATrialsRecord(t *testing.T) {
 	jailtest.Each(t, func(t *testing.T, w *jailtest.World) {
 		dir := task(w, "mess", solve+`[[step]]

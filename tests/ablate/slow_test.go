@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -51,4 +52,17 @@ func TestAgentsCompleteTrialsDespiteFaults(t *testing.T) {
 
 func brokenOff(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprint(w, "event: message_start\ndata: {\"type\": \"message_start\"}\n\n")
+}
+
+func TestDefaultRun(t *testing.T) {
+	t.Parallel()
+	w := jailtest.New(t)
+	w.Need("python3")
+	w.Env = append(w.Env, "TMPDIR="+w.Mkdir("~/tmp"))
+	w.Jail("ablate", "run").OK().Says("not a model", "execute-code", "full-tool", "algorithm").Omits("$", "jail:")
+	for _, dir := range []string{"~/tmp", ".", "~/.local/state/jail/runs", "~/.cache"} {
+		if left, _ := os.ReadDir(w.Path(dir)); len(left) > 0 {
+			t.Errorf("%s has %v", dir, left)
+		}
+	}
 }

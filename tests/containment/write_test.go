@@ -108,7 +108,7 @@ func TestDevicesAreThereOnlyWhenGranted(t *testing.T) {
 				return
 			}
 		}
-		jailtest.Skip(t, "no device to try")
+		t.Skip("no device to try")
 	})
 }
 

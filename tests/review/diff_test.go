@@ -130,3 +130,20 @@ func TestAtATerminal(t *testing.T) {
 		t.Errorf("a pager that quits early shows %q", shown)
 	}
 }
+
+// patchAgrees checks that git apply turns a copy of the workspace into want, as
+// far as git sees a tree.
+func patchAgrees(w *jailtest.World, want string) {
+	w.T.Helper()
+	w.Need("git")
+	patch := w.Jail("diff").OK().Stdout
+	w.Write("~/patch", patch)
+	w.Outside("cp -a . ~/patched; cd ~/patched; find . -mindepth 1 -type d -empty -delete")
+	if strings.Contains(patch, "\ndiff --git") {
+		w.Outside("cd ~/patched; git apply ~/patch || { cat ~/patch; false; }")
+	}
+	const tree = "git init -q --template= ~/judge; export GIT_DIR=~/judge/.git; git add -Af; git ls-files -s; rm -rf ~/judge"
+	if got, want := w.Outside("cd ~/patched; "+tree).Stdout, w.Outside("cd "+want+"; "+tree).Stdout; got != want {
+		w.T.Fatalf("the patch gives\n%swant\n%s\n%s", got, want, patch)
+	}
+}

@@ -122,22 +122,6 @@ func TestNameResolutionFilesAreReadableOnTheHostsNetwork(t *testing.T) {
 		--symlink ../run/resolve/stub.conf /etc/resolv.conf jail run --net host cat /etc/resolv.conf`).Says("127.0.0.53")
 }
 
-func TestALargeWorkspaceIsNotRead(t *testing.T) {
-	w := jailtest.New(t)
-	w.Need("strace")
-	calls := func() int {
-		w.Outside("strace -f -o " + w.Root + "/calls -e trace=getdents64,newfstatat,statx,openat jail run true")
-		return strings.Count(w.Read(w.Root+"/calls"), "\n")
-	}
-	fill := "ln -sfn . loop; for d in $(seq %d %d); do mkdir -p d$d/sub; (cd d$d; seq 10 | xargs touch); done"
-	w.Outside(fmt.Sprintf(fill, 1, 300))
-	small := calls()
-	w.Outside(fmt.Sprintf(fill, 301, 1200))
-	if large := calls(); large > small*3/2 {
-		t.Errorf("%d calls grew to %d with four times the files", small, large)
-	}
-}
-
 func TestOutputDoesNotPassThroughJail(t *testing.T) {
 	w := jailtest.New(t)
 	run := w.Start("jail", "run", "sh", "-c", "echo ready; readlink /proc/self/fd/1; read x").Expect("ready")

@@ -55,14 +55,6 @@ func TestMake(t *testing.T) {
 	})
 }
 
-func TestHeadlessChromium(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		w.Need("chromium")
-		w.Write("page.html", "<script>document.write('sum ' + (40 + 2))</script>")
-		w.Jail("run", "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--dump-dom", "file://"+w.Path("page.html")).OK().Says("sum 42")
-	})
-}
-
 func TestVersionManagersGiveTheSameVersion(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write("~/.nvm/versions/node/v9/lib/version", "node 9\n")

@@ -66,3 +66,27 @@ func TestGoBuildsOfflineFromTheHostsCaches(t *testing.T) {
 		}
 	})
 }
+
+func TestHeadlessChromium(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Need("chromium")
+		w.Write("page.html", "<script>document.write('sum ' + (40 + 2))</script>")
+		w.Jail("run", "chromium", "--headless", "--no-sandbox", "--disable-gpu", "--dump-dom", "file://"+w.Path("page.html")).OK().Says("sum 42")
+	})
+}
+
+func TestALargeWorkspaceIsNotRead(t *testing.T) {
+	w := jailtest.New(t)
+	w.Need("strace")
+	calls := func() int {
+		w.Outside("strace -f -o " + w.Root + "/calls -e trace=getdents64,newfstatat,statx,openat jail run true")
+		return strings.Count(w.Read(w.Root+"/calls"), "\n")
+	}
+	fill := "ln -sfn . loop; for d in $(seq %d %d); do mkdir -p d$d/sub; (cd d$d; seq 10 | xargs touch); done"
+	w.Outside(fmt.Sprintf(fill, 1, 300))
+	small := calls()
+	w.Outside(fmt.Sprintf(fill, 301, 1200))
+	if large := calls(); large > small*3/2 {
+		t.Errorf("%d calls grew to %d with four times the files", small, large)
+	}
+}
