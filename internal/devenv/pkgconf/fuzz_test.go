@@ -18,7 +18,7 @@ func FuzzCredentialsStayOut(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		const mark = "PLANTED"
 		secret := mark + text + mark
-		login := url.UserPassword("me", secret).String()
+		login := "me:" + url.QueryEscape(secret)
 		// People do not escape what their file's syntax lets through.
 		if !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`,|"'`, r) }) {
 			login = "me:" + secret
