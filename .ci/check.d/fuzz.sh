@@ -1,5 +1,6 @@
 #!/bin/bash
-# Runs each fuzz target for a few seconds. An input that fails is left in the
+# Runs each fuzz target briefly: for a count, since at the end of a time Go now and
+# then reports its own deadline as a failure. An input that fails is left in the
 # package's testdata/fuzz.
 set -euo pipefail
 
@@ -8,6 +9,6 @@ for package in $packages; do
 	targets=$(go test -tags slow -list '^Fuzz' "./$package" | grep '^Fuzz')
 	for target in $targets; do
 		echo "$target"
-		go test -tags slow -run '^$' -fuzz "^$target\$" -fuzztime 3s -fuzzminimizetime 1s "./$package" | grep -v '^fuzz: \|^PASS$'
+		go test -tags slow -run '^$' -fuzz "^$target\$" -fuzztime 5000x -fuzzminimizetime 100x "./$package" | grep -v '^fuzz: \|^PASS$'
 	done
 done

@@ -3,12 +3,12 @@
 # with real cgroups.
 set -euo pipefail
 
-for kernel in 6.1 6.12; do
-	testdata/guest/run "$kernel" limits
-	# One core is emulated twice as cheaply as two. The sweep is slow to test,
-	# and the same on every kernel.
-	testdata/guest/run -c 1 -x TestTheSweepCannotBeDodged "$kernel" containment syscalls
-done
-
+# These measure time, so each has the machine to itself.
+testdata/guest/run 6.1 limits
+testdata/guest/run 6.12 limits
 # These need a login session of systemd, and are built for no other guest.
 testdata/guest/run -s -r Scope 6.12 limits
+
+# A guest keeps one of the host's cores busy, so two run at once. One core is emulated
+# twice as cheaply as two. The sweep is slow to test, and the same on every kernel.
+printf '%s\n' 6.1 6.12 | xargs -P 2 -I {} testdata/guest/run -c 1 -x TestTheSweepCannotBeDodged {} containment syscalls
