@@ -20,7 +20,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 
 	"github.com/jail/jail/internal/jailtest"
 )
@@ -87,8 +87,8 @@ func testdata(t testing.TB, name string, rewrite bool, fresh string) string {
 
 func same(t *testing.T, want, got string) {
 	t.Helper()
-	if diff := udiff.Unified("golden", "now", want, got); diff != "" {
-		t.Errorf("%s\nif this is meant, run: go test ./tests/compat -update", diff)
+	if changes := diff.Diff("golden", []byte(want), "now", []byte(got)); changes != nil {
+		t.Errorf("%s\nif this is meant, run: go test ./tests/compat -update", changes)
 	}
 }
 

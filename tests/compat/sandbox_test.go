@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/rogpeppe/go-internal/diff"
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/jail"
@@ -95,10 +95,18 @@ func (p policy) sandbox(t *testing.T) string {
 }
 
 // difference returns the headings, and under each the lines that were removed or added.
-func difference(t *testing.T, base, other string) string {
-	diff, err := udiff.ToUnified("", "", base, udiff.Lines(base, other), len(base))
-	must(t, err)
-	return rewrites{{`(?m)^ (== .*)`, "$1"}, {`(?m)^(---|\+\+\+|@@| ).*\n`, ""}, {`(?m)^(== .*\n)+(== |\z)`, "$2"}}.apply(diff)
+func difference(t *testing.T, base, other string) (text string) {
+	before, after := strings.Split("\n"+base, "\n== "), strings.Split("\n"+other, "\n== ")
+	if len(before) != len(after) {
+		t.Fatalf("the headings differ from the first policy's:\n%s", other)
+	}
+	for i := range before {
+		changes := diff.Diff("", []byte(before[i]+"\n"), "", []byte(after[i]+"\n"))
+		if heading, _, _ := strings.Cut(before[i], "\n"); changes != nil {
+			text += "== " + heading + "\n" + rewrites{{`(?m)^(diff|---|\+\+\+|@@| ).*\n`, ""}}.apply(string(changes))
+		}
+	}
+	return text
 }
 
 // rewrites are pairs of a regular expression and its replacement.
