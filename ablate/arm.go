@@ -58,7 +58,7 @@ func confine(policy jail.Policy, dir string) jail.Policy {
 func (a *arm) checkApart(sample string, environ []string) error {
 	policy := a.Profile.Policy
 	policy.Files.Workspace, policy.Files.Access = sample, jail.AccessRead
-	plan, err := jail.Resolve(policy, sample, environ)
+	plan, err := jail.Host{UserNamespaces: true, FreshProc: true}.Resolve(policy, sample, environ)
 	if err != nil {
 		return fmt.Errorf("arm %s: %w", text.Quote(a.Name), err)
 	}

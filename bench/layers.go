@@ -1,23 +1,23 @@
 package bench
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"slices"
 
 	"github.com/jail/jail/internal/bench/workload"
-	"github.com/jail/jail/internal/layers"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/profiles"
 )
 
 // A launch is a sandbox that jail run has no flags for.
 type launch struct {
-	Policy  jail.Policy
-	Without layers.Without
+	Policy jail.Policy
+	// Without names the layers to leave out.
+	Without struct{ Namespaces, Landlock, Seccomp bool }
 }
 
 // Launch returns the command for jail bench launch FILE COMMAND, by which a
@@ -31,7 +31,12 @@ func Launch(file string, command []string) (*jail.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	return jail.CommandContext(l.Without.Context(context.Background()), l.Policy, command[0], command[1:]...), nil
+	cmd := jail.Command(l.Policy, command[0], command[1:]...)
+	cmd.Host = &jail.Host{UserNamespaces: !l.Without.Namespaces, FreshProc: true, Seccomp: !l.Without.Seccomp, SeccompListener: true}
+	if !l.Without.Landlock {
+		cmd.Host.Landlock = math.MaxInt
+	}
+	return cmd, nil
 }
 
 // Work is jail bench work PROGRAM, by which a measurement runs the steady-state
@@ -85,7 +90,8 @@ func (s *site) layerWrappers(read ...string) ([]wrapper, error) {
 	if err != nil {
 		return nil, err
 	}
-	none := launch{dev.Policy, layers.Without{Namespaces: true, Landlock: true, Seccomp: true}}
+	none := launch{Policy: dev.Policy}
+	none.Without.Namespaces, none.Without.Landlock, none.Without.Seccomp = true, true, true
 	none.Policy.BestEffort, none.Policy.Network.Host, none.Policy.Limits, none.Policy.Files.Read = true, true, jail.Limits{}, read
 	var wrappers []wrapper
 	// A layer that is lacking stands for the one below it.

@@ -2,15 +2,19 @@ package jail
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"sync/atomic"
 	"syscall"
+
+	"github.com/jail/jail/internal/sandbox"
 )
 
-// A Cmd is a command to run in a sandbox. Like an exec.Cmd, it can be used once.
+// A Cmd is a command to run in a sandbox of its own, which ends with it. Like an exec.Cmd, it can be used once.
 type Cmd struct {
 	Policy Policy
 	// Args holds the command and its arguments. A name without a slash is looked
@@ -39,16 +43,19 @@ type Cmd struct {
 	// os/signal. One Cmd at a time may set it.
 	Foreground bool
 	// Warn, if set, is called with each of the Result's Notes as soon as it is
-	// known, one call at a time.
-	Warn func(note string)
+	// known, one call at a time. Notify is the same for its Events.
+	Warn   func(note string)
+	Notify func(Event)
+	// Host, if set, holds the features to use at most, as if this host lacked the others.
+	// Where that loses a guarantee, the policy must ask for the best effort.
+	Host *Host
 
 	// Result is set by Wait, and by a Start that fails.
 	Result *Result
 
-	ctx     context.Context
-	sandbox *sandbox
-	stdio   *stdio
-	done    chan *Result
+	ctx context.Context
+	// process is shared with Warn, which may run before Start has returned.
+	process *atomic.Pointer[Process]
 }
 
 // An ExitError is a run that ended with another exit code than zero.
@@ -75,46 +82,49 @@ func CommandContext(ctx context.Context, policy Policy, name string, args ...str
 // Start builds the sandbox and starts the command. If it returns nil, the caller
 // must call Wait. If not, nothing was run, and Result has the exit code to use.
 func (c *Cmd) Start() error {
-	if c.sandbox != nil || c.Result != nil {
+	if c.process != nil || c.Result != nil {
 		return errors.New("jail: the command was already started")
 	}
-	if c.ctx == nil {
-		c.ctx = context.Background()
-	}
-	err := c.ctx.Err()
-	if err == nil {
-		c.stdio, err = openStdio(c)
-	}
+	c.process = new(atomic.Pointer[Process])
+	config, err := Options{c.Policy, c.Dir, c.Env, c.Host, c.notify}.config()
 	if err != nil {
-		c.Result = &Result{ExitCode: ExitSetup, Reason: ReasonSetup}
+		c.Result = notStarted()
 		return err
 	}
-	s, result, err := startSandbox(c)
-	c.stdio.started(err == nil)
-	if err != nil {
-		c.Result = result
-		return err
+	alone := func(cmd sandbox.Command) (*sandbox.Process, *sandbox.Result, error) {
+		return sandbox.Start(config, cmd)
 	}
-	c.sandbox, c.done = s, make(chan *Result, 1)
-	stop := context.AfterFunc(c.ctx, s.init.Kill)
-	go func() {
-		defer stop()
-		c.done <- s.wait()
-	}()
-	return nil
+	p, failed, err := start(cmp.Or(c.ctx, context.Background()), alone, sandbox.Command{
+		Args: c.Args, Stdin: c.Stdin, Stdout: c.Stdout, Stderr: c.Stderr, ExtraFiles: c.ExtraFiles, Trace: c.Trace, Foreground: c.Foreground,
+	})
+	c.Result = failed
+	c.process.Store(p)
+	return err
+}
+
+func (c *Cmd) notify(e Event) {
+	if c.Warn != nil {
+		c.Warn(e.Text)
+	}
+	if c.Notify != nil {
+		c.Notify(e)
+	}
+}
+
+func (c *Cmd) started() *Process {
+	if c.process == nil {
+		return nil
+	}
+	return c.process.Load()
 }
 
 // Wait waits until the command has ended, and with it every process that it
 // started. It sets Result, and returns an *ExitError unless the exit code is zero.
-func (c *Cmd) Wait() error {
-	if c.sandbox == nil || c.Result != nil {
+func (c *Cmd) Wait() (err error) {
+	if c.started() == nil || c.Result != nil {
 		return errors.New("jail: the command is not running")
 	}
-	c.Result = <-c.done
-	err := c.stdio.wait()
-	if c.Result.ExitCode != 0 {
-		return &ExitError{c.Result}
-	}
+	c.Result, err = c.started().Wait()
 	return err
 }
 
@@ -140,20 +150,17 @@ func (c *Cmd) Output() ([]byte, error) {
 // Signal sends a signal to the command. Once it has ended, the error is
 // os.ErrProcessDone.
 func (c *Cmd) Signal(signal syscall.Signal) error {
-	if c.sandbox == nil {
+	if c.started() == nil {
 		return errors.New("jail: the command is not running")
 	}
-	if c.sandbox.init.Signal(signal) != nil {
-		return os.ErrProcessDone
-	}
-	return nil
+	return c.started().Signal(signal)
 }
 
-// Denials returns what jail has blocked so far. Any goroutine may call it once
-// Start has returned.
+// Denials returns what jail has blocked so far. Warn may call it, and once Start has
+// returned any goroutine.
 func (c *Cmd) Denials() []Denial {
-	if c.sandbox == nil {
+	if c.started() == nil {
 		return nil
 	}
-	return c.sandbox.denials()
+	return c.started().Denials()
 }

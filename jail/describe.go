@@ -1,81 +1,58 @@
 package jail
 
 import (
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"text/tabwriter"
-
-	"github.com/jail/jail/internal/mounts"
-	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/sandbox"
 )
 
-// String describes the plan for a person, as jail run --dry-run does. It names
-// the variables that the command gets, but not their values.
-func (p *Plan) String() string {
-	var b strings.Builder
-	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(w, "starts in %s\n\nmounts\n", text.Printable(p.dir))
-	for _, m := range append(p.tree.Sorted(), p.secrets()...) {
-		if m.Kind != mounts.Link {
-			fmt.Fprintf(w, "  %s\t%s\t%s\n", p.describeAccess(m), text.Printable(m.Path), m.Why)
+// describeResult gives a result its exported form, with words beside the types.
+func describeResult(from *sandbox.Result) *Result {
+	r := &Result{
+		ExitCode: from.ExitCode, Signal: from.Signal, Reason: Reason(from.Ending),
+		Wall: from.Wall, CPU: from.CPU, PeakMemory: from.PeakMemory, Denials: describeDenials(from.Spec, from.Events),
+	}
+	if from.Spec == nil {
+		return r
+	}
+	words := explain.Words{Spec: from.Spec}
+	r.Guarantees, r.Gaps = describeGuarantees(words, from.Guarantees)
+	r.Limits = map[string]Limit{}
+	for name, limit := range from.Spec.Limits.ByName {
+		r.Limits[name] = Limit{limit.Value, State(limit.State), string(limit.By)}
+	}
+	for _, e := range from.Events {
+		if e.Kind == event.Noted {
+			note := describeReason(words, e.Reason)
+			r.Events, r.Notes = append(r.Events, note), append(r.Notes, note.Text)
 		}
 	}
-	fmt.Fprintf(w, "\nenvironment\n  %s\n", text.Printable(strings.Join(slices.Sorted(maps.Keys(p.env)), " ")))
-	fmt.Fprintf(w, "\nnetwork\n  %s\n", text.Printable(p.describeNetwork()))
-	fmt.Fprintf(w, "\nseccomp\n  %s\n", p.describeSyscalls())
-	fmt.Fprintf(w, "\nlimits\n")
-	host := Probe()
-	limits := p.describeLimits(host)
-	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		fmt.Fprintf(w, "  %s\t%s\t%s\n", name, limitValue(name, limits[name].Value), limits[name].By)
-	}
-	fmt.Fprintf(w, "\nguarantees\n")
-	guarantees := p.guarantees(host)
-	for _, name := range guaranteeNames {
-		g := guarantees[name]
-		fmt.Fprintf(w, "  %s\t%s\t%s\n", name, g.State, text.Printable(strings.Trim(g.By+": "+g.Reason, ": ")))
-	}
-	w.Flush()
-	return b.String()
+	return r
 }
 
-func (p *Plan) describeAccess(m *mounts.Mount) string {
-	switch {
-	case m.Cover && !m.ShowsHost():
-		return "hidden"
-	case m.Cover:
-		return "protected"
-	case slices.Contains(p.staged, m.Path):
-		return "staged"
-	case m.Kind == mounts.Overlay:
-		return "layered"
-	case m.Kind == mounts.Skeleton:
-		return "empty"
-	case m.Kind != mounts.Bind:
-		return "private"
-	case m.Device:
-		return "device"
-	case m.Socket:
-		return "socket"
-	case m.Writable:
-		return "write"
-	}
-	return "read"
+func describeReason(words explain.Words, r spec.Reason) Event {
+	return Event{Cause(r.Cause), r.Subject, words.Reason(r)}
 }
 
-func (p *Plan) describeSyscalls() string {
-	policy := p.policy.Syscalls
-	parts := []string{"the built-in allowlist"}
-	if !policy.Subprocesses {
-		parts = append(parts, "no subprocesses")
+func describeDenials(planned *spec.Spec, events []sandbox.Tally) (denials []Denial) {
+	words := explain.Words{Spec: planned}
+	for _, e := range events {
+		if e.Kind != event.Noted {
+			denials = append(denials, Denial{string(e.Kind), e.Target, e.Count, words.Fix(e.Fix), words.Detail(e.Event), e.Routine, Cause(e.Cause), Remedy(e.Fix)})
+		}
 	}
-	if len(policy.Allow) > 0 {
-		parts = append(parts, "also "+strings.Join(policy.Allow, ", "))
+	return denials
+}
+
+func describeGuarantees(words explain.Words, all spec.Guarantees) (guarantees map[string]Guarantee, gaps []Gap) {
+	guarantees = map[string]Guarantee{}
+	for _, name := range spec.GuaranteeNames {
+		by, reason, fix := words.Guarantee(all[name])
+		guarantees[name] = Guarantee{State(all[name].State()), by, reason, fix}
+		for _, gap := range all[name].Gaps {
+			gaps = append(gaps, Gap{name, describeReason(words, gap.Reason)})
+		}
 	}
-	if len(policy.Deny) > 0 {
-		parts = append(parts, "but not "+strings.Join(policy.Deny, ", "))
-	}
-	return strings.Join(parts, "; ")
+	return guarantees, gaps
 }

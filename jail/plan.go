@@ -1,208 +1,147 @@
 package jail
 
 import (
-	"fmt"
-	"maps"
-	"path/filepath"
+	"errors"
+	"os"
 	"slices"
-	"strings"
-	"sync"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/mounts"
-	"github.com/jail/jail/internal/state"
-	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/workspace"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/egress"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/host"
+	"github.com/jail/jail/internal/sandbox"
 )
 
-// scratchFolder is where a command without a workspace starts.
-const scratchFolder = "/scratch"
-
-// A Plan is a Policy resolved against this host's files. Runs, dry runs and
-// questions about a path all go through one, so they cannot disagree. It is safe
-// for concurrent use.
+// A Plan is a Policy resolved against a host and its files. Runs, dry runs and
+// questions about a path all go through one, so they cannot disagree. It never
+// changes, and is safe for concurrent use.
 type Plan struct {
-	policy Policy
-	caller environment
-
-	// These are real paths, but for home, which is as the caller spells it.
-	dir, workspace string
-	home           string
-	homes          []string
-
-	tree mounts.Tree
-	env  map[string]string
-	// secrets returns the covers for what only root may read of the system.
-	secrets func() []*mounts.Mount
-	// notes are for the user to hear before the command starts.
-	notes []string
-
-	// untrusted lists the folders whose content a command may have shaped.
-	untrusted []string
-	// named lists the paths that the policy grants by name.
-	named []string
-	// create lists the folders to make before a run.
-	create []string
-	// staged lists the folders whose changes wait for review.
-	staged []string
-
-	covers
-	caches  []keptCache
-	network networkPlan
-
-	resolver paths.Resolver
-
-	// calledOutside says that the caller is not in the workspace, so that a flag
-	// relative to dir would name something else.
-	calledOutside bool
+	words explain.Words
 }
 
 // Resolve makes the plan for a command that starts in dir, called with the
 // environment environ. An empty dir is the working folder, and a nil environ is
 // os.Environ(). It changes nothing on disk.
+//
+// The plan is for this host as Probe finds it. Without user namespaces it describes
+// the weaker sandbox that Policy.BestEffort would run.
 func Resolve(policy Policy, dir string, environ []string) (*Plan, error) {
-	return resolve(policy, dir, environ, func(*mounts.Tree) error { return nil })
+	return resolve(Options{Policy: policy, Dir: dir, Env: environ}, host.Probed())
 }
 
-// resolve calls withSystem as soon as the system's part of the tree is known.
-func resolve(policy Policy, dir string, environ []string, withSystem func(*mounts.Tree) error) (*Plan, error) {
-	if err := policy.Validate(); err != nil {
+// Resolve is the function Resolve for a host with these features, and probes nothing.
+func (h Host) Resolve(policy Policy, dir string, environ []string) (*Plan, error) {
+	return resolve(Options{Policy: policy, Dir: dir, Env: environ}, host.Limit(host.Assumed(), h.features()))
+}
+
+func resolve(options Options, on spec.Host) (*Plan, error) {
+	config, err := options.config()
+	if err != nil {
 		return nil, err
 	}
-	p := &Plan{policy: policy, caller: callerEnv(environ), env: map[string]string{}}
-	p.tree.TempSize, p.tree.NoExec = policy.Limits.TmpSize, policy.Files.NoExecTemp
-	if err := p.locate(dir); err != nil {
-		return nil, err
+	planned, err := sandbox.Resolve(config, on)
+	if err != nil {
+		return nil, blamePolicy(explain.Error(err, on))
 	}
-	p.showSystem()
-	if err := withSystem(&p.tree); err != nil {
-		return nil, err
-	}
-	if err := p.showGrants(); err != nil {
-		return nil, err
-	}
-	p.passEnvironment()
-	p.showToolchains()
-	if err := p.planNetwork(); err != nil {
-		return nil, err
-	}
-	p.planCovers()
-	p.sealParent()
-	p.setEnvironment()
-	p.routeToProxy()
-	p.secrets = sync.OnceValue(p.findSecrets)
-	return p, nil
+	return &Plan{words: explain.Words{Spec: planned}}, nil
 }
 
-// locate finds the home folder, the workspace and the folder to start in.
-func (p *Plan) locate(dir string) (err error) {
-	files := p.policy.Files
-	if p.dir, err = workingFolder(&p.resolver, dir); err != nil {
-		return err
+// blamePolicy makes a *PolicyError of an error that an entry of the policy is behind.
+func blamePolicy(err error) error {
+	if refusal, ok := errors.AsType[*spec.Refusal](err); ok && refusal.Key != "" {
+		return &PolicyError{refusal.Key, refusal.Value, err}
 	}
-	p.home, p.homes = state.Home(p.caller.get), homes(&p.resolver, p.caller)
-	if p.home == "" || p.resolver.Resolve(p.home).Path == "/" {
-		p.home = "/home/jail"
-		p.homes = append([]string{p.home}, p.homes...)
-	}
-	switch {
-	case files.Workspace != "":
-		p.workspace = p.dir // for a relative name
-		found := p.resolver.Resolve(p.absolute(files.Workspace))
-		if p.workspace, err = workingFolder(&p.resolver, found.Path); err != nil {
-			return &PolicyError{"workspace", files.Workspace, fmt.Errorf("it is not a folder (%w); name one that exists", cause(err))}
-		}
-		p.addLinks(found)
-	case p.showsWorkspace():
-		if p.workspace, err = findWorkspace(p.dir, p.homes); err != nil {
-			return err
-		}
-	default:
-		if p.workspace, err = findWorkspace(p.dir, p.homes); err != nil {
-			p.workspace = p.dir // only relative paths start from it
-			p.dir = scratchFolder
-			return nil
-		}
-	}
-	p.untrusted = append(p.untrusted, p.workspace)
-	switch {
-	case !p.showsWorkspace():
-		p.dir = scratchFolder
-	case !paths.Within(p.dir, p.workspace):
-		p.dir, p.calledOutside = p.workspace, true
-	}
-	return nil
+	return err
 }
 
-func (p *Plan) showsWorkspace() bool {
-	return p.policy.Files.Access != "" && p.policy.Files.Access != AccessNone
+// FindWorkspace returns the workspace of a command that starts in dir: the
+// enclosing git repository, else dir itself, as a path without symbolic links.
+// It never picks the home folder or one above it. An empty dir is the working
+// folder, and a nil environ is os.Environ().
+func FindWorkspace(dir string, environ []string) (string, error) {
+	workspace, err := sandbox.FindWorkspace(sandbox.Config{Dir: dir, Environ: callersEnviron(environ)})
+	return workspace, explain.Error(err, spec.Host{})
 }
 
-// absolute spells out a path of the policy.
-func (p *Plan) absolute(path string) string {
-	if path == "~" || strings.HasPrefix(path, "~/") {
-		return p.home + path[1:]
+func callersEnviron(environ []string) []string {
+	if environ == nil {
+		return os.Environ()
 	}
-	return paths.From(p.workspace, path)
-}
-
-// short spells a path for a message or a flag: from the folder that the command
-// starts in where it lies in the workspace, and quoted for a shell.
-func (p *Plan) short(path string) string {
-	if relative, err := filepath.Rel(p.dir, path); err == nil && paths.Within(path, p.workspace) && paths.Within(p.dir, p.workspace) && !p.calledOutside {
-		if path = relative; strings.HasPrefix(path, "-") || strings.HasPrefix(path, "~") {
-			path = "./" + path
-		}
-	}
-	return text.Quote(path)
-}
-
-func (p *Plan) store() workspace.Store {
-	return workspace.Store{State: state.State(p.caller.get), Workspace: p.workspace}
+	return slices.Clone(environ)
 }
 
 // Workspace returns the workspace's real path, or "" when the policy shows none.
-func (p *Plan) Workspace() string {
-	if !p.showsWorkspace() {
-		return ""
-	}
-	return p.workspace
-}
+func (p *Plan) Workspace() string { return p.words.Spec.Workspace }
 
 // Dir returns the folder that the command starts in.
-func (p *Plan) Dir() string { return p.dir }
+func (p *Plan) Dir() string { return p.words.Spec.Dir }
+
+// Environ returns the command's environment, sorted by name.
+func (p *Plan) Environ() []string { return spec.EnvironOf(p.words.Spec.Env) }
 
 // Hidden returns the real paths that are covered inside a folder that is shown.
 func (p *Plan) Hidden() []string {
-	hidden := slices.Clone(p.hidden)
-	for _, secret := range p.secrets() {
-		hidden = append(hidden, secret.Path)
+	s := p.words.Spec
+	hidden := slices.DeleteFunc(slices.Clone(s.Hidden), func(path string) bool { return paths.WithinAny(path, s.Unenforced) })
+	for _, cover := range s.RootOnlyFiles(paths.Disk, spec.RootOnlyDirs...) {
+		hidden = append(hidden, cover.Path)
 	}
 	slices.Sort(hidden)
 	return hidden
 }
 
-// Environ returns the command's environment, sorted by name.
-func (p *Plan) Environ() []string {
-	environ := make([]string, 0, len(p.env))
-	for _, name := range slices.Sorted(maps.Keys(p.env)) {
-		environ = append(environ, name+"="+p.env[name])
-	}
-	return environ
+// Guarantees says, by name, how far the host keeps each guarantee for the plan.
+func (p *Plan) Guarantees() map[string]Guarantee {
+	guarantees, _ := describeGuarantees(p.words, p.words.Spec.Guarantees)
+	return guarantees
 }
 
-// overlaps reports whether path lies in one of others, or one of them in it.
-func overlaps(path string, others []string) bool {
-	return slices.ContainsFunc(others, func(other string) bool { return paths.Within(path, other) || paths.Within(other, path) })
+// Gaps lists what is missing from the guarantees that are partial or lost.
+func (p *Plan) Gaps() []Gap {
+	_, gaps := describeGuarantees(p.words, p.words.Spec.Guarantees)
+	return gaps
 }
 
-// cause returns the innermost error, which is the one without a path.
-func cause(err error) error {
-	for {
-		inner, ok := err.(interface{ Unwrap() error })
-		if !ok || inner.Unwrap() == nil {
-			return err
-		}
-		err = inner.Unwrap()
-	}
+// String describes the plan for a person, as jail run --dry-run does. It names
+// the variables that the command gets, but not their values.
+func (p *Plan) String() string { return p.words.DryRun() }
+
+// A Decision says whether a Plan lets a command do something, and why.
+type Decision struct {
+	Allowed bool
+	// Key and Value are the entry of the Policy that decides, with Key as a profile
+	// spells it: "files.hide". Key is empty when a built-in rule decides.
+	Key, Value string
+	// Why says it in words, which are safe to print.
+	Why string
+	// Fix is the flag of jail run that would allow it, quoted for a shell. It is
+	// empty where there is none, and for credentials.
+	Fix string
+	// Cause and Remedy are Why and Fix for a program.
+	Cause  Cause
+	Remedy Remedy
+}
+
+// CanRead reports whether the command can read the host's file at path, which
+// is absolute or relative to Dir. The file's own permissions still apply.
+func (p *Plan) CanRead(path string) Decision {
+	return p.describe(explain.Decide(p.words.Spec, path, false))
+}
+
+// CanWrite reports whether the command can change the host's file at path, or
+// create it, with a lasting effect. Under review, staged changes count.
+func (p *Plan) CanWrite(path string) Decision {
+	return p.describe(explain.Decide(p.words.Spec, path, true))
+}
+
+// CanConnect reports whether the command can reach target, which is a URL or a
+// host with an optional port. Loopback means the host's. It sends no packet, so
+// it cannot tell that a name resolves to an address that jail would refuse.
+func (p *Plan) CanConnect(target string) Decision {
+	return p.describe(egress.CanConnect(p.words.Spec, target))
+}
+
+func (p *Plan) describe(d spec.Decision) Decision {
+	return Decision{d.Allowed, d.Key, d.Value, p.words.Reason(d.Reason), p.words.Fix(d.Fix), Cause(d.Cause), Remedy(d.Fix)}
 }

@@ -1,6 +1,13 @@
 package jail
 
-import "time"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jail/jail/internal/core/spec"
+)
 
 // A Policy says what a command may do. It is plain data, and its zero value
 // grants nothing: one process that sees the system folders, a private home and
@@ -136,4 +143,24 @@ type Syscalls struct {
 	Subprocesses bool
 	// Allow and Deny name system calls as the kernel does, such as "ptrace".
 	Allow, Deny []string
+}
+
+// forPlanner returns a copy that shares no memory with the policy.
+func (p Policy) forPlanner() spec.Policy {
+	files, clone := p.Files, slices.Clone[[]string]
+	policy := spec.Policy{
+		Workspace: files.Workspace, Access: spec.Access(cmp.Or(files.Access, AccessNone)), TempDir: files.TempDir,
+		Read: clone(files.Read), Write: clone(files.Write), Sockets: clone(files.Sockets), Devices: clone(files.Devices),
+		Protect: clone(files.Protect), Hide: clone(files.Hide), Unprotect: clone(files.Unprotect), Unhide: clone(files.Unhide),
+		Toolchains: files.Toolchains, KeepCaches: files.KeepCaches, NoExecTemp: files.NoExecTemp,
+		PassEnv: clone(p.Env.Pass), SetEnv: maps.Clone(p.Env.Set),
+		HostNetwork: p.Network.Host, AllowHosts: clone(p.Network.Allow), HostPorts: slices.Clone(p.Network.HostPorts),
+		Timeout: p.Limits.Timeout, Memory: p.Limits.Memory, Pids: p.Limits.Pids, CPUs: p.Limits.CPUs, TmpSize: p.Limits.TmpSize, Runaway: p.Limits.Runaway,
+		Subprocesses: p.Syscalls.Subprocesses, AllowCalls: clone(p.Syscalls.Allow), DenyCalls: clone(p.Syscalls.Deny),
+		BestEffort: p.BestEffort,
+	}
+	for _, port := range p.Network.Publish {
+		policy.Publish = append(policy.Publish, spec.Port(port))
+	}
+	return policy
 }

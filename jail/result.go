@@ -52,6 +52,33 @@ type Guarantee struct {
 	Fix string `json:"fix,omitempty"`
 }
 
+// A Cause names why something is so, such as "hidden" or "not-listed". Unlike the words
+// beside it, it stays the same from one release to the next. Later ones add causes.
+type Cause string
+
+// A Remedy is a flag of jail run, such as "--read", and its value. A path is absolute.
+// For --allow-syscall the value may hold several names, with commas between them.
+type Remedy struct {
+	Flag  string `json:"flag"`
+	Value string `json:"value"`
+}
+
+// An Event is a note, with what it is about.
+type Event struct {
+	Cause Cause `json:"cause"`
+	// Subject is the path or name in question, if there is one. It may come from the
+	// command, so escape it before showing it.
+	Subject string `json:"subject,omitempty"`
+	// Text says it in words, which are safe to print.
+	Text string `json:"text"`
+}
+
+// A Gap is one thing that is missing from a guarantee.
+type Gap struct {
+	Guarantee string `json:"guarantee"`
+	Event
+}
+
 // A Limit is one limit of a run and what enforced it.
 type Limit struct {
 	// Value is in bytes for memory and tmp_size, and in seconds for timeout.
@@ -78,6 +105,9 @@ type Denial struct {
 	// Routine says that programs commonly try this and carry on without it, so
 	// that it is unlikely to be why the command failed.
 	Routine bool `json:"routine,omitempty"`
+	// Cause and Remedy are Detail and Fix for a program.
+	Cause  Cause  `json:"cause,omitempty"`
+	Remedy Remedy `json:"remedy,omitzero"`
 }
 
 // A Result describes a finished run. Its JSON form is the report that
@@ -103,6 +133,9 @@ type Result struct {
 	// Notes are what the user should hear even when the command succeeds, such
 	// as a file that jail moved out of the workspace. They are safe to print.
 	Notes []string `json:"notes"`
+	// Events holds the Notes, and Gaps the Reasons of the Guarantees, for a program.
+	Events []Event `json:"events"`
+	Gaps   []Gap   `json:"gaps"`
 }
 
 // reportVersion is the version of a Result's JSON form. Added fields do not
@@ -120,6 +153,8 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	}
 	r.Denials = append([]Denial{}, r.Denials...)
 	r.Notes = append([]string{}, r.Notes...)
+	r.Events = append([]Event{}, r.Events...)
+	r.Gaps = append([]Gap{}, r.Gaps...)
 	return json.Marshal(struct {
 		Version int `json:"version"`
 		fields

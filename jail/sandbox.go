@@ -1,213 +1,159 @@
 package jail
 
 import (
+	"context"
 	"errors"
-	"fmt"
+	"io"
 	"os"
-	"slices"
-	"strings"
+	"sync"
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/core/spawn"
-	"github.com/jail/jail/internal/landlock"
-	"github.com/jail/jail/internal/layers"
-	"github.com/jail/jail/internal/limits"
-	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/sandbox"
 )
 
-// A sandbox is one attempt to run a Cmd on a host.
-type sandbox struct {
-	cmd  *Cmd
-	host Host
-	plan *Plan
-	init *spawn.Init
-
-	begun    time.Time
-	launched bool
-	ruleset  *landlock.Ruleset
-	// private is the top of the file system behind the private folders.
-	private     *os.Root
-	privateFile *os.File
-	// root and mountTable are the sandbox's own.
-	root, mountTable *os.File
-
-	group   *limits.Group
-	limits  map[string]Limit
-	watched limits.Tree
-	// leftover is how many processes outlasted the command.
-	leftover int
-
-	// quiet runs once no process is left; ends runs after that.
-	quiet, ends []func(*Result)
-
-	record
+// Options say which sandbox to Open. Policy, Dir, Env, Host and Notify are as in a Cmd,
+// but that the policy's timeout is for each command, and its other limits for all together.
+type Options struct {
+	Policy Policy
+	Dir    string
+	Env    []string
+	Host   *Host
+	Notify func(Event)
 }
 
-// startSandbox starts the command. It counts on a host that has everything, and
-// probes only when that fails.
-func startSandbox(c *Cmd) (*sandbox, *Result, error) {
-	host, begun := assumedHost().less(layers.From(c.ctx)), time.Now()
-	for attempt := 0; ; attempt++ {
-		s := &sandbox{cmd: c, host: host, begun: begun}
-		s.warn = c.Warn
-		err := s.start()
-		if err == nil {
-			return s, nil, nil
+func (o Options) config() (sandbox.Config, error) {
+	config := sandbox.Config{Policy: o.Policy.forPlanner(), Dir: o.Dir, Environ: callersEnviron(o.Env), Most: o.Host.features()}
+	if o.Notify != nil {
+		config.Notify = func(planned *spec.Spec, e event.Event) {
+			o.Notify(describeReason(explain.Words{Spec: planned}, e.Reason))
 		}
-		result := &Result{ExitCode: ExitSetup, Reason: ReasonSetup}
-		s.finish(result)
-		var step *spawn.StepError
-		if !errors.As(err, &step) {
-			return nil, result, err
-		}
-		if attempt == 0 && step.Action != spawn.ActionExec {
-			if host = Probe().less(layers.From(c.ctx)); !host.UserNamespaces || !host.FreshProc || !host.SeccompListener {
-				continue
-			}
-		}
-		result.ExitCode, err = s.explain(step)
-		return nil, result, err
 	}
+	return config, o.Policy.Validate()
 }
 
-// start builds the sandbox. Init makes the namespaces and mounts the system while
-// this plans, and completes the file tree while the command installs its filter.
-func (s *sandbox) start() (err error) {
-	c := s.cmd
-	if len(c.Args) == 0 || slices.ContainsFunc(c.Args, func(arg string) bool { return strings.ContainsRune(arg, 0) }) {
-		return errors.New("a command is needed, and no argument can hold a NUL byte")
-	}
-	namespaces := uintptr(0)
-	if s.host.UserNamespaces {
-		namespaces = namespacesFor(c.Policy)
-	}
-	if s.init, err = spawn.New(namespaces); err != nil {
-		return err
-	}
-	if s.plan, err = resolve(c.Policy, c.Dir, c.Env, s.buildSystem); err != nil {
-		return err
-	}
-	s.guarantees = judge(c.Policy, s.host, s.plan.hidesInWritable())
-	defer func() {
-		if s.ruleset != nil {
-			s.ruleset.Close()
-		}
-	}()
-	for _, step := range []func() error{
-		s.startStaging, s.startLimits, s.judgeRun, s.admit, s.makeFolders,
-		s.adaptFiles, s.prepareCommand, s.buildFiles, s.startNetwork, s.launch,
-	} {
-		if err := step(); err != nil {
-			return err
-		}
-	}
-	return nil
+// A Sandbox runs any number of commands, one after another or at once. They share its
+// files, loopback, limits and background processes. It is safe for concurrent use.
+//
+// Before each command jail covers the secrets and settings that have appeared since the
+// last, and after each it does what it does at the end of a Cmd. A sandbox ends with
+// Close, with the calling program, or when it goes over a limit that kills.
+type Sandbox struct {
+	inner *sandbox.Sandbox
+	close func() *Result
 }
 
-// judgeRun adds to the guarantees what depends on this run and not on its policy.
-func (s *sandbox) judgeRun() error {
-	s.guarantees["limits"] = limitsGuarantee(s.limits)
-	if s.host.UserNamespaces && s.host.Landlock < landlock.Truncate && s.cmd.stdio.exposesFile() {
-		s.weaken("write", "below Landlock ABI 3, a file given as input can be changed")
-	}
-	return nil
-}
-
-func (s *sandbox) makeFolders() error {
-	for _, dir := range s.plan.create {
-		if paths.WithinAny(dir, s.plan.staged) {
-			continue // it is made inside, and so staged
-		}
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return fmt.Errorf("cannot create %s to let the command write there: %w", text.Quote(dir), cause(err))
-		}
-	}
-	return nil
-}
-
-func (s *sandbox) launch() error {
-	s.startGuard()
-	relay, err := s.catchSignals()
+// Open makes a sandbox. If it returns no error, the caller must call Close.
+func Open(options Options) (*Sandbox, error) {
+	config, err := options.config()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// A host that lacks something shows it here, and must not be warned about twice.
-	if len(s.plan.notes) > 0 {
-		if err := s.init.Sync(); err != nil {
-			return err
+	inner, err := sandbox.Open(config)
+	if err != nil {
+		return nil, blamePolicy(err)
+	}
+	return &Sandbox{inner, sync.OnceValue(func() *Result { return describeResult(inner.Close()) })}, nil
+}
+
+// Plan returns the plan that the sandbox now follows.
+func (s *Sandbox) Plan() *Plan { return &Plan{explain.Words{Spec: s.inner.Spec()}} }
+
+// Close kills every process in the sandbox, and returns when all is cleaned up. The
+// Result has the sandbox's totals, and whatever no command's Result has told.
+func (s *Sandbox) Close() *Result { return s.close() }
+
+// An Exec is a command to run in a Sandbox. It gets a session and a process group of its
+// own, and no controlling terminal.
+type Exec struct {
+	// Args holds the command and its arguments. A name without a slash is looked up on
+	// PATH inside the sandbox.
+	Args []string
+	// Dir is the folder to start in. It may be relative to the Plan's Dir, or empty.
+	Dir string
+	// Env holds NAME=VALUE entries to set beyond the Plan's Environ.
+	Env []string
+
+	// These are as in a Cmd. What a process writes to a copied stream after its command has
+	// ended is dropped.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	ExtraFiles     []*os.File
+	Trace          bool
+
+	// Timeout, unless zero, replaces the policy's. It ends the command's process group.
+	Timeout time.Duration
+	// EndGroup kills that group when the command exits. Otherwise background processes
+	// go on until Close.
+	EndGroup bool
+}
+
+// Start starts a command. The end of ctx kills its process group. Once the sandbox has
+// ended, the error wraps os.ErrClosed.
+func (s *Sandbox) Start(ctx context.Context, e Exec) (*Process, error) {
+	p, _, err := s.start(ctx, e)
+	return p, err
+}
+
+// Run starts a command and waits for it. There is a Result even if it never started.
+func (s *Sandbox) Run(ctx context.Context, e Exec) (*Result, error) {
+	p, failed, err := s.start(ctx, e)
+	if err != nil {
+		return failed, err
+	}
+	return p.Wait()
+}
+
+func (s *Sandbox) start(ctx context.Context, e Exec) (*Process, *Result, error) {
+	if e.Timeout < 0 {
+		return nil, notStarted(), errors.New("jail: a timeout is positive, or zero for the policy's")
+	}
+	return start(ctx, s.inner.Start, sandbox.Command{
+		Args: e.Args, Dir: e.Dir, Env: e.Env, Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, ExtraFiles: e.ExtraFiles,
+		Trace: e.Trace, Timeout: e.Timeout, EndGroup: e.EndGroup,
+	})
+}
+
+func notStarted() *Result { return &Result{ExitCode: ExitSetup, Reason: ReasonSetup} }
+
+// A Process is a command that was started. It is safe for concurrent use.
+type Process struct {
+	inner *sandbox.Process
+	wait  func() (*Result, error)
+}
+
+func start(ctx context.Context, in func(sandbox.Command) (*sandbox.Process, *sandbox.Result, error), cmd sandbox.Command) (*Process, *Result, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, notStarted(), err
+	}
+	inner, failed, err := in(cmd)
+	if err != nil {
+		return nil, describeResult(failed), blamePolicy(err)
+	}
+	stop := context.AfterFunc(ctx, inner.Kill)
+	return &Process{inner, sync.OnceValues(func() (*Result, error) {
+		defer stop()
+		ended, err := inner.Wait()
+		result := describeResult(ended)
+		if result.ExitCode != 0 {
+			return result, &ExitError{result}
 		}
-	}
-	for _, note := range s.plan.notes {
-		s.note(note)
-	}
-	timeout := s.plan.policy.Limits.Timeout
-	const longestGrace = 2 * time.Second
-	if err := s.init.Launch(timeout, max(min(timeout/10, longestGrace), time.Millisecond)); err != nil {
-		return err
-	}
-	s.launched = true
-	s.serveNetwork()
-	s.watchLimits()
-	s.watchCovers()
-	relay()
-	return nil
+		return result, err
+	})}, nil, nil
 }
 
-// wait returns once the command has ended and all is cleaned up.
-func (s *sandbox) wait() *Result {
-	exit := s.init.Wait()
-	s.leftover = exit.Leftover
-	r := &Result{
-		ExitCode: exit.Status.ExitStatus(), Reason: ReasonExited,
-		CPU:        time.Duration(exit.Usage.Utime.Nano() + exit.Usage.Stime.Nano()),
-		PeakMemory: exit.Usage.Maxrss << 10,
-	}
-	if exit.Status.Signaled() {
-		r.Signal, r.Reason = exit.Status.Signal(), ReasonSignaled
-		r.ExitCode = 128 + int(r.Signal)
-	}
-	if exit.TimedOut {
-		r.ExitCode, r.Reason = ExitTimeout, ReasonTimeout
-	}
-	s.finish(r)
-	return r
-}
+// Wait waits until the command has ended. It returns an *ExitError beside the Result
+// unless the exit code is zero.
+//
+// A Result has the command's own denials. It also has all that concerns the whole
+// sandbox, such as blocked connections, from the time that it ran or no command did.
+func (p *Process) Wait() (*Result, error) { return p.wait() }
 
-// stop records that jail killed the command.
-func (r *Result) stop(reason Reason) {
-	r.ExitCode, r.Signal, r.Reason = 128+int(syscall.SIGKILL), syscall.SIGKILL, reason
-}
+// Signal sends a signal to the command. Once it has ended, the error is os.ErrProcessDone.
+func (p *Process) Signal(signal syscall.Signal) error { return p.inner.Signal(signal) }
 
-// whenQuiet runs do once no process of the command is left, while the kernel still
-// takes the sandbox apart. Later calls run first.
-func (s *sandbox) whenQuiet(do func(*Result)) {
-	s.quiet = append(s.quiet, do)
-}
-
-// atEnd runs do after all of those, once init and the mounts are gone. Later calls
-// run first. Like whenQuiet, it also does so when the start fails.
-func (s *sandbox) atEnd(do func(*Result)) {
-	s.ends = append(s.ends, do)
-}
-
-func (s *sandbox) finish(r *Result) {
-	if s.init != nil && !s.launched {
-		s.init.Close()
-	}
-	for _, do := range slices.Backward(s.quiet) {
-		do(r)
-	}
-	if s.init != nil {
-		s.init.Close()
-	}
-	for _, do := range slices.Backward(s.ends) {
-		do(r)
-	}
-	if s.private != nil {
-		s.private.Close()
-		s.privateFile.Close()
-	}
-	r.Wall, r.Guarantees, r.Limits, r.Denials, r.Notes = time.Since(s.begun), s.guarantees, s.limits, s.denials(), s.notes
-}
+// Denials returns what jail has blocked so far.
+func (p *Process) Denials() []Denial { return describeDenials(p.inner.Events()) }

@@ -62,8 +62,8 @@ func (p Policy) Validate() error {
 			_, err := egress.ParseRule(rule)
 			return err
 		}},
-		{"syscalls.allow", p.Syscalls.Allow, seccomp.Check},
-		{"syscalls.deny", p.Syscalls.Deny, seccomp.CheckDeny},
+		{"syscalls.allow", p.Syscalls.Allow, checkCall},
+		{"syscalls.deny", p.Syscalls.Deny, checkDeniedCall},
 	}
 	for _, list := range lists {
 		for _, value := range list.values {
@@ -124,4 +124,21 @@ func checkVariable(name string) error {
 		return errors.New("a variable's name cannot be empty or hold = or white space")
 	}
 	return nil
+}
+
+func checkCall(name string) error {
+	if known := seccomp.Names(); !slices.Contains(known, name) {
+		return fmt.Errorf("no system call is named %.64q; the nearest is %q", name, text.Nearest(name, known))
+	}
+	return nil
+}
+
+func checkDeniedCall(name string) error {
+	switch {
+	case name == "execve":
+		return errors.New("jail needs execve to start the command; to keep it to one process, set syscalls.subprocesses = false")
+	case slices.Contains(seccomp.Needed, name):
+		return fmt.Errorf("jail needs %s to start the command, so it cannot be denied", name)
+	}
+	return checkCall(name)
 }

@@ -102,7 +102,6 @@ func runCommand(cmd *jail.Cmd, options runOptions) error {
 	if err := cmd.Start(); err != nil {
 		return exitError{cmd.Result.ExitCode, errors.Join(options.withOrigin(err), report.write(cmd.Result))}
 	}
-	shrinkSoon()
 	_ = cmd.Wait() // the result says it all
 	result := cmd.Result
 	say("%s", summarize(result, cmd.Trace, options.quiet))

@@ -4,13 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/advice"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -45,12 +44,14 @@ func suggest(denials []jail.Denial) string {
 	dir, _ := unix.Getwd()
 	withheld := []string{dir} // a folder above it holds the user's other projects
 	for _, denial := range denials {
-		words := unquote(denial.Fix)
-		for ; len(words) >= 2 && !denial.Routine; words = words[2:] {
-			grants[words[0]] = append(grants[words[0]], grantValue(words[0], words[1], dir))
-		}
-		if denial.Fix == "" {
+		switch remedy := denial.Remedy; {
+		case remedy.Flag == "":
 			withheld = append(withheld, denial.Target)
+		case denial.Routine:
+		case remedy.Flag == "--allow-syscall":
+			grants[remedy.Flag] = append(grants[remedy.Flag], strings.Split(remedy.Value, ",")...)
+		default:
+			grants[remedy.Flag] = append(grants[remedy.Flag], remedy.Value)
 		}
 	}
 	// Only reading is widened to a folder: a file beside a written one may be one that
@@ -62,17 +63,6 @@ func suggest(denials []jail.Denial) string {
 		return ""
 	}
 	return "to allow what was blocked, if you trust the command with it, add:\n " + flags + "\nor in a profile:\n" + toml
-}
-
-// grantValue makes a path absolute, since a relative one starts from the working
-// folder in a flag and from the workspace in a profile.
-func grantValue(flag, value, dir string) string {
-	for _, k := range grantKeys {
-		if k.flag == flag && k.table == "files" && !filepath.IsAbs(value) {
-			return filepath.Join(dir, value)
-		}
-	}
-	return value
 }
 
 func spellGrants(grants map[string][]string) (flags, toml string) {
@@ -121,7 +111,7 @@ func gather(paths, withheld []string, home string) []string {
 	}
 	for dir, count := range children {
 		below := func(path string) bool { return strings.HasPrefix(path, dir+"/") }
-		if count >= several && !advice.TooWide(dir, home) && !slices.ContainsFunc(withheld, below) {
+		if count >= several && !explain.TooWide(dir, home) && !slices.ContainsFunc(withheld, below) {
 			paths = append(paths, dir)
 		}
 	}
@@ -145,27 +135,4 @@ func outermost(paths, covered []string) (kept []string) {
 		}
 	}
 	return kept
-}
-
-// unquote splits words that text.Quote spelled.
-func unquote(line string) (words []string) {
-	word := ""
-	for line != "" {
-		var part string
-		switch {
-		case line[0] == ' ':
-			words, word, line = append(words, word), "", line[1:]
-		case line[0] == '\'':
-			part, line, _ = strings.Cut(line[1:], "'")
-		case strings.HasPrefix(line, "$'"):
-			part, line, _ = strings.Cut(line[2:], "'")
-			part, _ = strconv.Unquote(`"` + strings.ReplaceAll(part, `"`, `\"`) + `"`)
-		case strings.HasPrefix(line, `\'`):
-			part, line = "'", line[2:]
-		default:
-			part, line = line[:1], line[1:]
-		}
-		word += part
-	}
-	return append(words, word)
 }

@@ -14,7 +14,7 @@ import (
 
 func TestSuggest(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
-	denials := []jail.Denial{{Target: "/srv/mixed/api.key"}, {Fix: "--allow-syscall keyctl", Routine: true}}
+	denials := []jail.Denial{{Target: "/srv/mixed/api.key"}, {Remedy: jail.Remedy{Flag: "--allow-syscall", Value: "keyctl"}, Routine: true}}
 	for fix := range strings.Lines(`--read /srv/data/a
 --read /srv/data/b
 --read /srv/data/sub
@@ -28,8 +28,10 @@ func TestSuggest(t *testing.T) {
 --allow-host api.example.com
 --host-port 5432
 --memory 512M
---allow-syscall setns --allow-syscall bpf`) {
-		denials = append(denials, jail.Denial{Fix: strings.TrimSpace(fix)})
+--allow-syscall setns,bpf`) {
+		for words := range slices.Chunk(strings.Fields(fix), 2) {
+			denials = append(denials, jail.Denial{Remedy: jail.Remedy{Flag: words[0], Value: words[1]}})
+		}
 	}
 	want := `to allow what was blocked, if you trust the command with it, add:
   --read /home/me/a --read /home/me/b --read /home/me/c --read /srv/data --read /srv/data-old` +
@@ -61,7 +63,7 @@ func FuzzSuggestKeepsAPathAsText(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		path := "/srv/data/x" + name
-		got := suggest([]jail.Denial{{Fix: "--read " + text.Quote(path)}})
+		got := suggest([]jail.Denial{{Remedy: jail.Remedy{Flag: "--read", Value: path}}})
 		lines := strings.Split(got, "\n")
 		if joined := strings.Join(lines, ""); text.Printable(joined) != joined {
 			t.Fatalf("not printable: %q", got)

@@ -49,7 +49,7 @@ func summarize(result *jail.Result, traced, quiet bool) string {
 	case quiet:
 	case traced:
 		b.WriteString(suggest(result.Denials))
-	case failed && !explained && result.Reason == jail.ReasonExited && isTerminalFile(os.Stderr):
+	case failed && !explained && result.Reason == jail.ReasonExited && text.IsTerminal(os.Stderr):
 		b.WriteString("if the sandbox is in the way, --trace shows blocked files and --allow-host opens the network\n")
 	}
 	return b.String()
@@ -70,9 +70,4 @@ func describeDenial(b *strings.Builder, headline string, d jail.Denial) {
 		verb := map[string]string{"limit": "raise"}[d.Kind]
 		fmt.Fprintf(b, "  to %s it: %s\n", cmp.Or(verb, "allow"), text.Printable(d.Fix))
 	}
-}
-
-func isTerminalFile(file *os.File) bool {
-	_, err := unix.IoctlGetTermios(int(file.Fd()), unix.TCGETS)
-	return err == nil
 }

@@ -8,38 +8,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
 )
 
-// A Finder finds the toolchains of one caller.
-type Finder struct {
-	// Home is the home folder as the caller spells it, and PasswdHome the one in
-	// /etc/passwd where that is another.
-	Home, PasswdHome string
-	Getenv           func(string) string
-	// Show shows a path read-only if it exists and may be shown. It returns its
-	// real path, and whether that is new to the sandbox.
-	Show func(path string) (real string, added bool)
-	// Read returns the content of one of the user's settings files, or "".
-	Read func(path string) string
-
-	// Env collects the variables that say where things are.
-	Env map[string]string
-	// Scratch collects the folders that should take writes and forget them.
-	Scratch []string
-	// Files collects settings for the private home, by path.
-	Files map[string]string
-
-	goEnv map[string]string
+// A finder adds the caller's toolchains to a proposal.
+type finder struct {
+	*plan.Proposal
+	draft *plan.Draft
+	// home is as the caller spells it.
+	home    string
+	environ spec.Environ
+	goEnv   map[string]string
 }
 
-// Find shows the toolchains.
-func (f *Finder) Find() {
-	f.Env, f.Files = map[string]string{}, map[string]string{}
+// findToolchains proposes the toolchains, and the variables that say where they are.
+func (f *finder) findToolchains() {
 	f.readGoSettings()
 	var roots []string
-	entries := slices.DeleteFunc(filepath.SplitList(f.Getenv("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
+	entries := slices.DeleteFunc(filepath.SplitList(f.environ.Get("PATH")), func(dir string) bool { return !filepath.IsAbs(dir) })
 	for _, t := range table {
-		for _, root := range f.places(t, entries) {
+		for _, root := range f.locations(t, entries) {
 			if !slices.Contains(roots, root) && paths.Exists(root) {
 				roots = append(roots, root)
 				f.showToolchain(t, root)
@@ -47,7 +36,7 @@ func (f *Finder) Find() {
 		}
 	}
 	for _, variable := range prefixVariables {
-		if prefix := f.Getenv(variable); filepath.IsAbs(prefix) {
+		if prefix := f.environ.Get(variable); filepath.IsAbs(prefix) {
 			f.Env[variable] = prefix
 			f.showPrograms(prefix + "/bin")
 		}
@@ -57,37 +46,37 @@ func (f *Finder) Find() {
 	}
 }
 
-// place is where a tool keeps a folder: where its variable says, else its usual
+// location is where a tool keeps a folder: where its variable says, else its usual
 // place. When that is not where the tool would look inside, Env tells it.
-func (f *Finder) place(variable, home string) string {
-	if value := f.Getenv(variable); variable != "" && filepath.IsAbs(value) {
+func (f *finder) location(variable, home string) string {
+	if value := f.environ.Get(variable); variable != "" && filepath.IsAbs(value) {
 		f.Env[variable] = value
 		return filepath.Clean(value)
 	}
 	for _, base := range [][2]string{{".cache/", "XDG_CACHE_HOME"}, {".local/share/", "XDG_DATA_HOME"}} {
-		if rest, ok := strings.CutPrefix(home, base[0]); ok && filepath.IsAbs(f.Getenv(base[1])) {
-			return filepath.Join(f.Getenv(base[1]), rest)
+		if rest, ok := strings.CutPrefix(home, base[0]); ok && filepath.IsAbs(f.environ.Get(base[1])) {
+			return filepath.Join(f.environ.Get(base[1]), rest)
 		}
 	}
-	return filepath.Join(f.Home, home)
+	return filepath.Join(f.home, home)
 }
 
-func (f *Finder) places(t toolchain, pathEntries []string) []string {
-	places := []string{f.place(t.variable, t.home)}
+func (f *finder) locations(t toolchain, pathEntries []string) []string {
+	places := []string{f.location(t.variable, t.home)}
 	for _, dir := range pathEntries {
-		if before, after, ok := strings.Cut(dir, t.home); ok && strings.HasSuffix(before, "/") && (after == "" || after[0] == '/') {
-			places = append(places, before+t.home)
+		if before, _, ok := strings.Cut(dir+"/", "/"+t.home+"/"); ok {
+			places = append(places, before+"/"+t.home)
 		}
 	}
 	return places
 }
 
-func (f *Finder) showToolchain(t toolchain, root string) {
+func (f *finder) showToolchain(t toolchain, root string) {
 	if t.parts == nil {
-		f.Show(root)
+		f.draft.Propose(root)
 	}
 	for _, part := range t.parts {
-		f.Show(root + "/" + part)
+		f.draft.Propose(root + "/" + part)
 	}
 	for _, part := range t.scratch {
 		f.Scratch = append(f.Scratch, root+"/"+part)
@@ -96,8 +85,8 @@ func (f *Finder) showToolchain(t toolchain, root string) {
 
 // showPrograms shows a folder of programs that no row of the table covers, with
 // what those programs need.
-func (f *Finder) showPrograms(dir string) {
-	real, added := f.Show(dir)
+func (f *finder) showPrograms(dir string) {
+	real, added := f.draft.Propose(dir)
 	if !added {
 		return
 	}
@@ -112,10 +101,10 @@ func (f *Finder) showPrograms(dir string) {
 		if target := paths.Resolve(link); target.Is(unix.S_IFREG) && target.Mode&0o111 != 0 {
 			// A Node package finds its dependencies in the folders above it.
 			if before, _, isPackage := strings.Cut(target.Path, "/node_modules/"); isPackage {
-				if real, _ := f.Show(link); real != "" {
-					f.Show(before + "/node_modules")
+				if real, _ := f.draft.Propose(link); real != "" {
+					f.draft.Propose(before + "/node_modules")
 				}
-			} else if _, added := f.Show(link); added {
+			} else if _, added := f.draft.Propose(link); added {
 				f.showPrefix(filepath.Dir(target.Path))
 			}
 		}
@@ -123,77 +112,84 @@ func (f *Finder) showPrograms(dir string) {
 }
 
 // showPrefix shows the installation around a bin folder.
-func (f *Finder) showPrefix(bin string) {
+func (f *finder) showPrefix(bin string) {
 	prefix := filepath.Dir(bin)
 	// These are no installation, and nor is a repository that has a bin folder.
-	if filepath.Base(bin) != "bin" || filepath.Base(prefix) == ".local" || paths.Within(paths.Resolve(f.Home).Path, prefix) || paths.Exists(prefix+"/.git") {
+	if filepath.Base(bin) != "bin" || filepath.Base(prefix) == ".local" || paths.Within(paths.Resolve(f.home).Path, prefix) || paths.Exists(prefix+"/.git") {
 		return
 	}
 	if slices.ContainsFunc(wholePrefix, func(marker string) bool { return paths.Exists(prefix + "/" + marker) }) {
-		f.Show(prefix)
+		f.draft.Propose(prefix)
 		return
 	}
 	for _, part := range prefixParts {
-		f.Show(prefix + "/" + part)
+		f.draft.Propose(prefix + "/" + part)
 	}
 }
 
+// readSettings reads one of the user's own settings files, unless a command may have
+// written it.
+func (f *finder) readSettings(path string) string {
+	s, found := f.draft.Spec(), f.draft.Resolve(path)
+	if !found.Exists() || s.EscapesByLink(found) || paths.WithinAny(found.Path, s.Untrusted) {
+		return ""
+	}
+	content, _ := paths.ReadSmall(found.Path)
+	return string(content)
+}
+
 // readGoSettings carries over what go env -w wrote, less addresses and secrets.
-func (f *Finder) readGoSettings() {
-	config := f.Getenv("XDG_CONFIG_HOME")
+func (f *finder) readGoSettings() {
+	config := f.environ.Get("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(config) {
-		config = f.Home + "/.config"
+		config = f.home + "/.config"
 	}
 	kept := ""
 	f.goEnv = map[string]string{}
-	for line := range strings.Lines(f.Read(config + "/go/env")) {
+	for line := range strings.Lines(f.readSettings(config + "/go/env")) {
 		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); slices.Contains(goSettings, name) {
 			f.goEnv[name] = value
 			kept += name + "=" + value + "\n"
 		}
 	}
 	if kept != "" {
-		f.Files[f.Home+"/.config/go/env"] = kept
+		f.AddFile(f.home+"/.config/go/env", kept, spec.ToolSettings)
 	}
 	// In a home that is always new, every go command would start a reporter.
-	f.Files[f.Home+"/.config/go/telemetry/mode"] = "off"
+	f.AddFile(f.home+"/.config/go/telemetry/mode", "off", spec.ToolSettings)
 }
 
-// A Cache is a folder of downloads or build results, which need not exist.
-type Cache struct {
-	Name, Path string
-	// Readable says that the tool can work from it without writing.
-	Readable bool
-	// Variable is what leads the tool to it, if anything does.
-	Variable string
-}
-
-// Caches returns the caller's caches. Call it after Find.
-func (f *Finder) Caches() (found []Cache) {
+// findCaches proposes the caller's caches. It comes once Env has all else.
+func (f *finder) findCaches(keptIn []string) {
+	homes := f.draft.Spec().Homes
 	for _, c := range caches {
-		dir := f.place(c.variable, c.home)
+		dir := f.location(c.variable, c.home)
 		if f.Env[c.variable] == "" {
 			if moved := f.goPlace(c); filepath.IsAbs(moved) {
 				dir = moved
 			}
-			if c.variable != "" && dir != filepath.Join(f.Home, c.home) {
+			if c.variable != "" && dir != filepath.Join(f.home, c.home) {
 				f.Env[c.variable] = dir
 			}
 		}
-		if c.java && f.Env[c.variable] == "" && f.PasswdHome != "" && !paths.Exists(dir) {
-			dir = filepath.Join(f.PasswdHome, c.home)
+		usesPasswdHome := c.java && f.Env[c.variable] == "" && f.Env[c.homeOptions] == ""
+		if usesPasswdHome && len(homes) > 1 && !paths.Exists(dir) {
+			dir = filepath.Join(homes[1], c.home)
 		}
-		found = append(found, Cache{c.name, filepath.Join(dir, c.sub), c.readable, c.variable})
+		cache := spec.Cache{Name: c.name, Path: filepath.Join(dir, c.sub), Readable: c.readable, Variable: c.variable}
+		for _, tier := range keptIn {
+			cache.Kept = append(cache.Kept, tier+"/"+c.name)
+		}
+		f.Caches = append(f.Caches, cache)
 	}
-	return found
 }
 
 // goPlace is where Go's own settings put a cache, if they move it.
-func (f *Finder) goPlace(c cache) string {
+func (f *finder) goPlace(c cache) string {
 	if dir := f.goEnv[c.variable]; dir != "" || c.variable != "GOMODCACHE" {
 		return dir
 	}
-	gopath := f.Getenv("GOPATH")
+	gopath := f.environ.Get("GOPATH")
 	if gopath == "" {
 		gopath = f.goEnv["GOPATH"]
 	}

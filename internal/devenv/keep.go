@@ -49,7 +49,11 @@ func (k keeper) merge(name, to string) error {
 	if err == nil && existing.IsDir() && info.IsDir() {
 		return k.each(name, to, k.merge)
 	}
-	if err == nil && (existing.IsDir() || !info.Mode().IsRegular()) {
+	if err == nil && sameFile(existing, info) {
+		return nil // an earlier command of this sandbox added it
+	}
+	changedType := err == nil && existing.IsDir()
+	if changedType || !info.Mode().IsRegular() {
 		// It was deleted, which an overlay marks with a device, or changed its type.
 		if err := os.RemoveAll(to); err != nil {
 			return err
@@ -62,6 +66,10 @@ func (k keeper) merge(name, to string) error {
 		return err
 	}
 	return nil
+}
+
+func sameFile(a, b fs.FileInfo) bool {
+	return a.Mode().IsRegular() && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
 func (k keeper) each(name, to string, do func(name, to string) error) error {

@@ -1,5 +1,5 @@
-// Package devenv knows where language toolchains and their caches live, and
-// which parts of them are safe to show.
+// Package devenv proposes to the planner what a developer's commands need: toolchains,
+// their caches, and the user's settings for git and the package managers.
 package devenv
 
 // A toolchain is a folder that a version manager or installer owns.
@@ -71,7 +71,9 @@ type cache struct {
 	// readable says that the tool can work from it without writing.
 	readable bool
 	// java says that the tool takes the home folder from /etc/passwd, not $HOME.
-	java bool
+	// A proposal that sets the variable homeOptions tells it to take $HOME after all.
+	java        bool
+	homeOptions string
 }
 
 var caches = []cache{
@@ -83,15 +85,15 @@ var caches = []cache{
 	{name: "cargo-git", variable: "CARGO_HOME", home: ".cargo", sub: "git", readable: true},
 	{name: "pip", variable: "PIP_CACHE_DIR", home: ".cache/pip"},
 	{name: "uv", variable: "UV_CACHE_DIR", home: ".cache/uv"},
-	{name: "maven", home: ".m2/repository", readable: true, java: true},
+	{name: "maven", home: ".m2/repository", readable: true, java: true, homeOptions: "MAVEN_OPTS"},
 	{name: "gradle", variable: "GRADLE_USER_HOME", home: ".gradle", sub: "caches", java: true},
 	{name: "gradle-wrapper", variable: "GRADLE_USER_HOME", home: ".gradle", sub: "wrapper", java: true},
 	{name: "ccache", variable: "CCACHE_DIR", home: ".cache/ccache"},
 }
 
-// Variables lists what selects a toolchain's version or shapes its builds. A
+// toolchainVariables lists what selects a toolchain's version or shapes its builds. A
 // build that saw other values than outside would miss the caches.
-var Variables = []string{
+var toolchainVariables = []string{
 	"GOPATH", "GOBIN", "GOFLAGS", "GOOS", "GOARCH", "GOAMD64", "GOARM64", "GOEXPERIMENT", "GOTOOLCHAIN", "GOWORK",
 	"GODEBUG", "GOMAXPROCS", "GOGC", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "GO111MODULE", "CGO_*",
 	"CC", "CXX", "AR", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH", "LD_LIBRARY_PATH",
@@ -107,9 +109,9 @@ var goSettings = []string{
 	"GOTOOLCHAIN", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "CC", "CXX", "CGO_ENABLED", "CGO_CFLAGS", "CGO_LDFLAGS",
 }
 
-// Offline holds the variables that make tools use their caches, or fail at
+// offlineVariables holds the variables that make tools use their caches, or fail at
 // once, where they would otherwise wait for a network that is not there.
-var Offline = [][2]string{
+var offlineVariables = [][2]string{
 	{"npm_config_offline", "true"},
 	{"npm_config_update_notifier", "false"},
 	{"COREPACK_ENABLE_NETWORK", "0"},

@@ -1,45 +1,46 @@
 package egress
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 )
-
-// NotListed is the Why of the plainest refusal.
-const NotListed = "it is not on the allowlist"
 
 // A Verdict is what the rules say about a destination.
 type Verdict struct {
 	Allowed bool
 	// Rule is the entry that allows it.
 	Rule Rule
-	// Why is a clause that is safe to print.
-	Why string
-	// Fix is the flag that would allow it, where that is advisable.
-	Fix string
+	spec.Reason
+	// Fix would allow it, where that is advisable.
+	Fix spec.Fix
 }
 
 // Decide judges a destination as a person types it: host, host:port or a URL.
 // The port is 443 unless given or implied. Decide sends no packet, so the proxy
 // may still refuse a name for the address that it resolves to.
-func Decide(rules []Rule, destination string) (Verdict, error) {
+func Decide(rules []Rule, destination string) Verdict {
 	t, err := parseTyped(destination)
 	if err != nil {
-		return Verdict{}, err
+		return malformed(err)
 	}
 	v := decide(rules, t)
 	switch {
 	case !v.Allowed || v.Rule.prefix.IsValid() || t.addr.IsValid():
 	case v.Rule.wildcard:
-		v.Why += "; the name must resolve to a public address"
+		v.Also = event.MustBePublic
 	default:
-		v.Why += "; the name must resolve to a public or private address"
+		v.Also = event.MustBeRemote
 	}
-	return v, nil
+	return v
+}
+
+func malformed(err error) Verdict {
+	return Verdict{Reason: spec.Reason{Cause: event.BadDestination, Other: err.Error()}}
 }
 
 func parseTyped(s string) (target, error) {
@@ -79,16 +80,18 @@ func decide(rules []Rule, t target) Verdict {
 				return v
 			}
 		}
-		return Verdict{Why: "the command has its own loopback, and that port of the host's is not open to it", Fix: fixFor(t)}
+		return Verdict{Reason: spec.Reason{Cause: event.OwnLoopback}, Fix: fixFor(t)}
 	}
-	v := Verdict{Why: NotListed, Fix: fixFor(t)}
+	v := Verdict{Reason: spec.Reason{Cause: event.NotListed}, Fix: fixFor(t)}
 	for _, rule := range rules {
+		narrower := v.Rule.wildcard && !rule.wildcard
 		switch {
-		case rule.matches(t) && (!v.Allowed || v.Rule.wildcard && !rule.wildcard):
-			v = Verdict{Allowed: true, Rule: rule, Why: "the allowlist has " + rule.String()}
+		case v.Allowed && !narrower:
+		case rule.matches(t):
+			v = Verdict{Allowed: true, Rule: rule, Reason: spec.Reason{Cause: event.Listed, Subject: rule.String()}}
 		case rule.matchesHost(t) && !v.Allowed:
-			v.Why = "the allowlist has that host, but not that port"
-			if v.Fix == "--allow-host "+t.host() {
+			v.Cause = event.PortNotListed
+			if v.Fix == allowHost(t.host()) {
 				v.Fix = allowHost(t.String())
 			}
 		}
@@ -99,18 +102,17 @@ func decide(rules []Rule, t target) Verdict {
 // admit judges an address that an allowed name resolved to. The address may be
 // on the allowlist in its own right.
 func admit(rules []Rule, named Verdict, t target, addr netip.Addr, s scope) Verdict {
-	if s == public || s == private && !named.Rule.wildcard {
+	namedExactly := s == private && !named.Rule.wildcard
+	if s == public || namedExactly {
 		return named
 	}
 	if v := decide(rules, t.at(addr)); v.Allowed && !v.Rule.wildcard {
 		return v
 	}
-	why := fmt.Sprintf("it resolves to the %s address %s, which ", s, addr)
+	v := Verdict{Reason: spec.Reason{Cause: event.NameToLocal, Subject: addr.String(), Other: s.String()}}
 	if s == private {
-		return Verdict{Why: why + "a wildcard never reaches", Fix: fixFor(t)}
-	}
-	v := Verdict{Why: why + "a name never reaches"}
-	if addr.IsLoopback() {
+		v.Cause, v.Fix = event.WildcardToPrivate, fixFor(t)
+	} else if addr.IsLoopback() {
 		v.Fix = allowHost(t.at(addr).String())
 	}
 	return v
@@ -118,20 +120,21 @@ func admit(rules []Rule, named Verdict, t target, addr netip.Addr, s scope) Verd
 
 // fixFor returns the narrowest flag in common use that allows t. It suggests
 // none for link-local addresses, where clouds hand out credentials.
-func fixFor(t target) string {
+func fixFor(t target) spec.Fix {
+	webPort := t.port == 80 || t.port == 443
 	switch {
 	case t.isLocalhost() || t.addr == Localhost()[0] || t.addr == Localhost()[1]:
-		return fmt.Sprintf("--host-port %d", t.port)
+		return spec.Fix{Flag: spec.FlagHostPort, Value: strconv.Itoa(int(t.port))}
 	case t.addr.IsValid() && !t.addr.IsLoopback() && scopeOf(t.addr) >= linkLocal:
-		return ""
-	case t.name != "" && (t.port == 80 || t.port == 443):
+		return spec.Fix{}
+	case t.name != "" && webPort:
 		return allowHost(t.name)
 	}
 	return allowHost(t.String())
 }
 
-func allowHost(entry string) string {
-	return "--allow-host " + text.Quote(entry)
+func allowHost(entry string) spec.Fix {
+	return spec.Fix{Flag: spec.FlagAllowHost, Value: entry}
 }
 
 // Localhost returns the two addresses that the name localhost stands for.

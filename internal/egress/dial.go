@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/explain"
 )
 
 const (
@@ -27,11 +27,7 @@ type refusal struct {
 }
 
 func (r *refusal) Error() string {
-	message := fmt.Sprintf("blocked connection to %s: %s", text.Printable(r.destination), r.Why)
-	if r.Fix != "" {
-		message += "; to allow it: " + r.Fix
-	}
-	return message
+	return explain.BlockedConnection(r.destination, r.Reason, r.Fix)
 }
 
 func (p *Proxy) refuse(destination string, v Verdict) error {
@@ -46,7 +42,7 @@ func (p *Proxy) refuse(destination string, v Verdict) error {
 func (p *Proxy) parse(destination string, fallbackPort uint16) (target, error) {
 	t, err := parseTarget(destination, fallbackPort)
 	if err != nil {
-		return t, p.refuse(destination, Verdict{Why: err.Error()})
+		return t, p.refuse(destination, malformed(err))
 	}
 	return t, nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func TestLargeBodiesArriveWholeOnOneConnection(t *testing.T) {
-	content := make([]byte, largeBody+12345)
+	content := make([]byte, 4<<20+12345)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
 	mock := httpMock(t, func(w http.ResponseWriter, r *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()

@@ -7,21 +7,21 @@ import (
 	"strings"
 )
 
-// NodeScript makes the versions of Node that ignore the proxy variables heed
-// them. It has to be readable inside, at the path given to Environment.
+// nodeScript makes the versions of Node that ignore the proxy variables heed
+// them.
 //
 //go:embed node-proxy.cjs
-var NodeScript string
+var nodeScript string
 
-// Environment returns the variables that lead programs to a proxy on the given
-// port of 127.0.0.1, while the sandbox's own loopback stays direct. getenv
-// gives the values inside so far, which lists of options are added to.
-func Environment(port int, rules []Rule, nodeScript string, getenv func(string) string) map[string]string {
+// environment returns the variables that lead programs to a proxy on the given
+// port of 127.0.0.1, while the sandbox's own loopback stays direct. inside
+// has the values so far, which lists of options are added to.
+func environment(port int, rules []Rule, inside map[string]string) map[string]string {
 	direct := directHosts(rules)
 	env := map[string]string{
 		"NODE_USE_ENV_PROXY": "1",
-		"NODE_OPTIONS":       strings.TrimSpace(fmt.Sprintf("--require %q %s", nodeScript, getenv("NODE_OPTIONS"))),
-		"JAVA_TOOL_OPTIONS":  strings.TrimSpace(getenv("JAVA_TOOL_OPTIONS") + " " + javaOptions(port, direct)),
+		"NODE_OPTIONS":       strings.TrimSpace(fmt.Sprintf("--require %q %s", nodeProxyFile, inside["NODE_OPTIONS"])),
+		"JAVA_TOOL_OPTIONS":  strings.TrimSpace(inside["JAVA_TOOL_OPTIONS"] + " " + javaOptions(port, direct)),
 	}
 	set := func(name, value string) { env[name], env[strings.ToUpper(name)] = value, value }
 	// all_proxy is not a socks5h URL, because Python's httpx and requests fail

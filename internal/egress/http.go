@@ -110,7 +110,7 @@ func (p *webProxy) connect(w http.ResponseWriter, r *http.Request) net.Conn {
 	}
 	if dialErr != nil {
 		// Most clients show only the status line of a refused tunnel.
-		status, message := explain(dialErr)
+		status, message := statusOf(dialErr)
 		fmt.Fprintf(client, "HTTP/1.1 %d %s\r\nContent-Type: text/plain; charset=utf-8\r\n"+
 			"Content-Length: %d\r\nConnection: close\r\n\r\n%[2]s\n", status, message, len(message)+1)
 		return nil
@@ -144,8 +144,6 @@ func (p *webProxy) forward(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex()
-	var large download
-	defer large.close()
 	relay := httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {
 			request.Out.URL.Host, request.Out.URL.RawQuery = t.String(), r.URL.RawQuery
@@ -157,25 +155,23 @@ func (p *webProxy) forward(w http.ResponseWriter, r *http.Request) {
 				}
 			}
 		},
-		ModifyResponse: large.takeOver,
-		Transport:      p.transport,
-		FlushInterval:  -1,
-		BufferPool:     &p.buffers,
-		ErrorHandler:   fail,
-		ErrorLog:       p.quiet,
+		Transport:     p.transport,
+		FlushInterval: -1,
+		BufferPool:    &p.buffers,
+		ErrorHandler:  fail,
+		ErrorLog:      p.quiet,
 	}
 	w.Header()["Content-Type"] = nil // add no guess of ours
-	relay.ServeHTTP(w, r.WithContext(large.watch(context.WithValue(r.Context(), viaKey{}, via))))
-	large.finish(r.Context(), w)
+	relay.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), viaKey{}, via)))
 }
 
 func fail(w http.ResponseWriter, _ *http.Request, err error) {
-	status, message := explain(err)
+	status, message := statusOf(err)
 	http.Error(w, message, status)
 }
 
-// explain returns the status and the one line that tell a client what went wrong.
-func explain(err error) (status int, message string) {
+// statusOf returns the status and the one line that tell a client what went wrong.
+func statusOf(err error) (status int, message string) {
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		return http.StatusForbidden, "jail: " + refused.Error()
 	}

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/net/proxy"
+
+	"github.com/jail/jail/internal/explain"
 )
 
 // A lab is a proxy with a made-up network: names come from a table, and every
@@ -48,7 +50,9 @@ func newLab(t testing.TB, p Proxy, names zone, mock string) *lab {
 		}
 		return dialMock(mock)(ctx)
 	}
-	p.Denied = func(destination string, v Verdict) { l.record(strings.TrimSpace("deny " + destination + " " + v.Fix)) }
+	p.Denied = func(destination string, v Verdict) {
+		l.record(strings.TrimSpace("deny " + destination + " " + explain.Words{}.Fix(v.Fix)))
+	}
 	listener := listen(t)
 	l.addr, l.proxy = listener.Addr().String(), p.Serve(listener)
 	t.Cleanup(func() { l.proxy.Close() })

@@ -92,18 +92,6 @@ type prefixedConn struct {
 
 func (c *prefixedConn) Read(b []byte) (int, error) { return c.reader.Read(b) }
 
-// ReadFrom is how net/http hands over a body that it need not encode.
-func (c *prefixedConn) ReadFrom(body io.Reader) (int64, error) {
-	if rest, ok := body.(*io.LimitedReader); ok {
-		if src, ok := rest.R.(net.Conn); ok {
-			sent := carry(c.Conn, src, rest.N)
-			rest.N -= sent
-			return sent, nil
-		}
-	}
-	return io.Copy(c.Conn, body)
-}
-
 // CloseWrite lets net/http get an answer through before it closes a connection
 // whose request it has not read to the end.
 func (c *prefixedConn) CloseWrite() error {

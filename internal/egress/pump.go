@@ -3,7 +3,6 @@ package egress
 import (
 	"errors"
 	"io"
-	"math"
 	"net"
 	"sync/atomic"
 	"syscall"
@@ -24,7 +23,13 @@ var pipesInUse atomic.Int32
 
 // pump copies src to dst until either fails or src ends, and passes the end on.
 func pump(dst, src net.Conn) {
-	carry(dst, src, math.MaxInt64)
+	buffer := make([]byte, 32<<10)
+	for {
+		n, err := io.CopyBuffer(struct{ io.Writer }{dst}, io.LimitReader(src, bulk), buffer)
+		if err != nil || n < bulk || splice(dst, src) {
+			break
+		}
+	}
 	if half, ok := dst.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()
 	} else {
@@ -32,49 +37,34 @@ func pump(dst, src net.Conn) {
 	}
 }
 
-// carry copies at most size bytes, and returns how many arrived.
-func carry(dst, src net.Conn, size int64) (sent int64) {
-	buffer := make([]byte, 32<<10)
-	for {
-		n, err := io.CopyBuffer(struct{ io.Writer }{dst}, io.LimitReader(src, min(bulk, size-sent)), buffer)
-		if sent += n; err != nil || n < bulk {
-			return sent
-		}
-		if n, ok := splice(dst, src, size-sent); ok {
-			return sent + n
-		}
-	}
-}
-
-// splice is carry inside the kernel. It reports false, having moved nothing,
+// splice copies the rest inside the kernel. It reports false, having moved nothing,
 // when it cannot.
-func splice(dst, src net.Conn, size int64) (sent int64, ok bool) {
+func splice(dst, src net.Conn) bool {
 	defer pipesInUse.Add(-1)
 	if pipesInUse.Add(1) > maxPipes {
-		return 0, false
+		return false
 	}
 	from, to := rawTCP(src), rawTCP(dst)
 	var pipe [2]int
 	if from == nil || to == nil || unix.Pipe2(pipe[:], unix.O_CLOEXEC|unix.O_NONBLOCK) != nil {
-		return 0, false
+		return false
 	}
 	defer unix.Close(pipe[0])
 	defer unix.Close(pipe[1])
 	_, _ = unix.FcntlInt(uintptr(pipe[0]), unix.F_SETPIPE_SZ, pipeSize) // a small pipe is only slower
-	for sent < size {
-		held, err := move(from.Read, func(socket int) (int64, error) { return spliceOnce(socket, pipe[1], min(pipeSize, size-sent)) })
+	for moved := false; ; moved = true {
+		held, err := move(from.Read, func(socket int) (int64, error) { return spliceOnce(socket, pipe[1], pipeSize) })
 		if held <= 0 {
-			return sent, sent > 0 || err == nil
+			return moved || err == nil
 		}
 		for held > 0 {
 			n, _ := move(to.Write, func(socket int) (int64, error) { return spliceOnce(pipe[0], socket, held) })
 			if n <= 0 {
-				return sent, true
+				return true
 			}
-			held, sent = held-n, sent+n
+			held -= n
 		}
 	}
-	return sent, true
 }
 
 // move repeats a transfer until its socket is ready for it.

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -121,13 +123,13 @@ func TestDecide(t *testing.T) {
 		{"0.0.0.0/0", "169.254.0.7", ""},
 		{"::/0", "[::1]:22", "--host-port 22"},
 	} {
-		v, err := Decide(mustRules(t, c.rule), c.destination)
-		got := v.Fix
+		v := Decide(mustRules(t, c.rule), c.destination)
+		got := explain.Words{}.Fix(v.Fix)
 		if v.Allowed {
 			got = allowed
 		}
-		if err != nil || got != c.want {
-			t.Errorf("rule %s, destination %s: got %q (%s, %v), want %q", c.rule, c.destination, got, v.Why, err, c.want)
+		if v.Cause == event.BadDestination || got != c.want {
+			t.Errorf("rule %s, destination %s: got %q (%v), want %q", c.rule, c.destination, got, v.Reason, c.want)
 		}
 	}
 }
@@ -159,14 +161,12 @@ func FuzzDecide(f *testing.F) {
 		f.Add(entry)
 	}
 	f.Fuzz(func(t *testing.T, destination string) {
-		v, err := Decide(nil, destination)
+		v := Decide(nil, destination)
 		if v.Allowed {
 			t.Fatalf("no rule, yet %q is allowed", destination)
 		}
-		if entry, ok := strings.CutPrefix(v.Fix, "--allow-host "); ok && err == nil {
-			if fixed, _ := Decide(mustRules(t, strings.Trim(entry, "'")), destination); !fixed.Allowed {
-				t.Fatalf("%s does not allow %q", v.Fix, destination)
-			}
+		if v.Fix.Flag == "--allow-host" && !Decide(mustRules(t, v.Fix.Value), destination).Allowed {
+			t.Fatalf("%v does not allow %q", v.Fix, destination)
 		}
 	})
 }

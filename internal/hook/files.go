@@ -33,7 +33,8 @@ func (j Judge) holdFiles(c *Call) (Answer, error) {
 	if j.Wrapper == nil {
 		return Answer{}, nil
 	}
-	plan, err := jail.Resolve(j.Policy, j.Session.Workspace, nil)
+	// These checks need no kernel, so they keep all of the policy on any host.
+	plan, err := jail.Host{UserNamespaces: true, FreshProc: true}.Resolve(j.Policy, j.Session.Workspace, nil)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/containerd/cgroups/v3/cgroup2"
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/spec"
 )
 
 // A cgroup is the one that jail makes for a run, inside a delegated subtree.
@@ -20,11 +22,13 @@ type cgroup struct {
 	// inUse is a lock on its folder. It tells other runs that this one lives.
 	inUse *os.File
 	scope *scope
+	// refusals is how many forks it had refused when last asked.
+	refusals int64
 }
 
 func newCgroup(p place, c Choice) (*cgroup, error) {
 	g := &cgroup{subtree: subtree(p.path), name: fmt.Sprintf("%s%016x", runPrefix, rand.Uint64())}
-	if p.by == Scope {
+	if p.by == spec.BySystemdScope {
 		var err error
 		if g.scope, err = startScope(p.path, g.name+".scope"); err != nil {
 			return nil, fmt.Errorf("systemd gave no scope: %w", err)
@@ -89,8 +93,15 @@ func (g *cgroup) finish(usage *Usage) {
 			usage.Stopped = MemoryBreach
 		}
 	}
-	usage.Crowded = usage.Crowded || g.counter("pids.events", "max ") > 0
+	usage.Crowded = g.refusedFork() || usage.Crowded
 	g.remove()
+}
+
+// refusedFork reports whether the kernel has refused a fork since the last call.
+func (g *cgroup) refusedFork() bool {
+	before := g.refusals
+	g.refusals = g.counter("pids.events", "max ")
+	return g.refusals > before
 }
 
 func (g *cgroup) counter(file, key string) int64 {

@@ -5,7 +5,7 @@
 // of the caller's systemd; otherwise an rlimit, a pid range, CPU affinity or a
 // watchdog.
 //
-// A run calls, in order: Choose, Choice.Start, Group.Setup, Group.Attach,
+// A run calls, in order: Choose, Choice.Start, Choice.Limits, Group.Attach,
 // Group.Watch and Group.Finish.
 package limits
 
@@ -13,6 +13,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/runaway"
 )
 
@@ -31,34 +32,21 @@ type Request struct {
 	OwnProc bool
 }
 
-// A Mechanism is what enforces a limit.
-type Mechanism string
-
-// The mechanisms, named as a report shows them.
-const (
-	Cgroup   Mechanism = "cgroup v2"
-	Scope    Mechanism = "cgroup v2 (systemd scope)"
-	Rlimit   Mechanism = "rlimit"
-	PidRange Mechanism = "pid_max"
-	Affinity Mechanism = "cpu affinity"
-	Watchdog Mechanism = "watchdog"
-)
-
 // A Limit is one limit and what enforces it. The zero Limit is none.
 type Limit struct {
 	Value float64
-	By    Mechanism
+	By    spec.Layer
 	// Runaway says that the value is the default against runaways.
 	Runaway bool
 }
 
 // Sampled reports whether the tree can exceed the limit between two looks.
-func (l Limit) Sampled() bool { return l.By == Watchdog }
+func (l Limit) Sampled() bool { return l.By == spec.ByWatchdog }
 
-func (l Limit) inCgroup() bool { return l.By == Cgroup || l.By == Scope }
+func (l Limit) inCgroup() bool { return l.By == spec.ByCgroup || l.By == spec.BySystemdScope }
 
 // uncounted reports whether the kernel keeps a task limit without counting refusals.
-func (l Limit) uncounted() bool { return l.By == Rlimit || l.By == PidRange }
+func (l Limit) uncounted() bool { return l.By == spec.ByRlimit || l.By == spec.ByPidMax }
 
 // urgent reports whether the watchdog alone keeps a limit that the user set.
 func (l Limit) urgent() bool { return l.Sampled() && !l.Runaway }
@@ -71,10 +59,11 @@ type Choice struct {
 	host    host
 }
 
-// Choose decides how to enforce a request. It changes nothing. getenv looks up
+// Choose decides how to enforce a policy's limits. It changes nothing. getenv looks up
 // the caller's environment.
-func Choose(r Request, getenv func(string) string) Choice {
-	return choose(r, inspect(r, getenv))
+func Choose(policy spec.Policy, machine spec.Host, getenv func(string) string) Choice {
+	r := Request{policy.Memory, policy.Pids, policy.CPUs, policy.Runaway, machine.UserNamespaces, machine.FreshProc}
+	return choose(r, inspect(r, machine, getenv))
 }
 
 // choose is the whole decision, as a pure function.
@@ -83,9 +72,9 @@ func choose(r Request, h host) Choice {
 	c := Choice{request: r, host: h}
 	switch {
 	case r.Memory > 0:
-		c.Memory = Limit{Value: float64(r.Memory), By: h.rung("memory", Watchdog)}
+		c.Memory = Limit{Value: float64(r.Memory), By: h.rung("memory", spec.ByWatchdog)}
 	case r.Runaway:
-		c.Memory = Limit{Value: float64(runaway.Memory(h.memory)), By: Watchdog, Runaway: true}
+		c.Memory = Limit{Value: float64(runaway.Memory(h.memory)), By: spec.ByWatchdog, Runaway: true}
 	}
 	switch {
 	case r.Pids > 0:
@@ -117,7 +106,7 @@ func bestFirst(places []place, r Request) []place {
 }
 
 // rung returns the mechanism for a cgroup controller, or else the fallback.
-func (h host) rung(controller string, fallback Mechanism) Mechanism {
+func (h host) rung(controller string, fallback spec.Layer) spec.Layer {
 	if len(h.places) > 0 && slices.Contains(h.places[0].controllers, controller) {
 		return h.places[0].by
 	}
@@ -131,21 +120,21 @@ const (
 	highestPidMax = 4 << 20
 )
 
-func pidsFallback(r Request, h host, n int) Mechanism {
+func pidsFallback(r Request, h host, n int) spec.Layer {
 	switch {
 	case !r.Namespaces:
-		return Watchdog // RLIMIT_NPROC would count all the user's processes
-	case !h.root && h.kernel.atLeast(5, 14):
-		return Rlimit // counted per user namespace, but never for root
-	case r.OwnProc && h.kernel.atLeast(6, 14) && h.lowestPidMax > 0 && n >= h.lowestPidMax-reservedPids:
-		return PidRange // on an older kernel pid_max is the host's
+		return spec.ByWatchdog // RLIMIT_NPROC would count all the user's processes
+	case !h.root && h.kernel.AtLeast(5, 14):
+		return spec.ByRlimit // counted per user namespace, but never for root
+	case r.OwnProc && h.kernel.AtLeast(6, 14) && h.lowestPidMax > 0 && n >= h.lowestPidMax-reservedPids:
+		return spec.ByPidMax // on an older kernel pid_max is the host's
 	}
-	return Watchdog
+	return spec.ByWatchdog
 }
 
-func cpusFallback(h host, cpus float64) Mechanism {
+func cpusFallback(h host, cpus float64) spec.Layer {
 	if cpus == math.Trunc(cpus) || cpus >= float64(h.cores) {
-		return Affinity
+		return spec.ByAffinity
 	}
-	return Watchdog
+	return spec.ByWatchdog
 }

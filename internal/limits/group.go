@@ -15,7 +15,6 @@ type Group struct {
 	// Refused says why, and is nil when nothing was turned down.
 	Refused error
 
-	setup    Setup
 	cgroup   *cgroup
 	watchdog *watchdog
 }
@@ -58,7 +57,7 @@ type Usage struct {
 }
 
 // Start prepares to enforce the choice. The caller must call Finish.
-func (c Choice) Start() (*Group, error) {
+func (c Choice) Start() *Group {
 	g := &Group{Choice: c}
 	for h := c.host; len(h.places) > 0; {
 		var err error
@@ -69,12 +68,7 @@ func (c Choice) Start() (*Group, error) {
 		h.places = h.places[1:]
 		g.Choice = choose(c.request, h)
 	}
-	var err error
-	if g.setup, err = g.Choice.setup(); err != nil {
-		g.Finish(0)
-		return nil, fmt.Errorf("cannot read the caller's own limits: %w", err)
-	}
-	return g, nil
+	return g
 }
 
 // Attach moves init into the group's cgroup, if it has one. Init must not have
@@ -107,6 +101,19 @@ func (g *Group) Suspend() (resume func()) {
 		return func() {}
 	}
 	return g.watchdog.suspend()
+}
+
+// Crowded is Usage.Crowded for the time since the last call.
+func (g *Group) Crowded() (crowded bool) {
+	if w := g.watchdog; w != nil {
+		w.mu.Lock()
+		crowded, w.usage.Crowded = w.usage.Crowded, false
+		w.mu.Unlock()
+	}
+	if g.cgroup != nil && g.cgroup.refusedFork() {
+		return true
+	}
+	return crowded
 }
 
 // Finish ends the watch and removes what Start made. Call it once: when the tree

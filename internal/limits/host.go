@@ -1,17 +1,18 @@
 package limits
 
 import (
-	"os"
 	"runtime"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/spec"
 )
 
 // host holds the facts that a Choice depends on.
 type host struct {
-	kernel version
+	kernel spec.Version
 	// root says that the caller is the kernel's own uid 0, under whatever name.
 	root   bool
 	memory int64 // bytes
@@ -23,43 +24,19 @@ type host struct {
 	places []place
 }
 
-type version struct{ major, minor int }
-
-func (v version) atLeast(major, minor int) bool {
-	return v.major > major || v.major == major && v.minor >= minor
-}
-
 // inspect gathers the facts that the request needs, and no others: the default
 // limits are on the start-up path of every run.
-func inspect(r Request, getenv func(string) string) host {
-	h := host{kernel: kernelVersion(), root: isRoot(), cores: runtime.NumCPU()}
+func inspect(r Request, machine spec.Host, getenv func(string) string) host {
+	h := host{kernel: machine.Kernel, root: machine.KernelRoot, cores: runtime.NumCPU()}
 	h.memory, _ = hostMemory()
-	if h.root && (r.Pids > 0 || r.Runaway) {
+	limitsTasks := r.Pids > 0 || r.Runaway
+	if h.root && limitsTasks {
 		h.lowestPidMax = lowestPidMax()
 	}
 	if r.Memory > 0 || r.Pids > 0 || r.CPUs > 0 {
 		h.places = findPlaces(getenv)
 	}
 	return h
-}
-
-func kernelVersion() version {
-	var name unix.Utsname
-	if unix.Uname(&name) != nil {
-		return version{}
-	}
-	return parseVersion(unix.ByteSliceToString(name.Release[:]))
-}
-
-func parseVersion(release string) version {
-	major, rest, _ := strings.Cut(release, ".")
-	return version{int(number(major)), int(number(rest))}
-}
-
-// isRoot sees through user namespaces: /proc always belongs to the real root.
-func isRoot() bool {
-	var proc unix.Stat_t
-	return unix.Stat("/proc", &proc) != nil || int(proc.Uid) == os.Getuid()
 }
 
 // hostMemory returns the host's memory, and how much of it is shared memory.

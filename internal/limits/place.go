@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 )
 
 // cgroupRoot is where a host with only cgroup v2 mounts it. A host that has
@@ -19,7 +20,7 @@ const cgroupRoot = "/sys/fs/cgroup"
 
 // A place is somewhere to make a cgroup.
 type place struct {
-	by Mechanism
+	by spec.Layer
 	// path is the delegated folder for Cgroup, and systemd's socket for Scope.
 	path        string
 	controllers []string
@@ -56,7 +57,7 @@ type hierarchy struct {
 func (h hierarchy) places() []place {
 	var places []place
 	if n, ok := h.subtree(); ok {
-		places = append(places, place{by: Cgroup, path: n.path, controllers: n.controllers})
+		places = append(places, place{by: spec.ByCgroup, path: n.path, controllers: n.controllers})
 	}
 	if h.socket == "" {
 		return places
@@ -68,7 +69,7 @@ func (h hierarchy) places() []place {
 		}
 	}
 	if carry.fits(h.manager.controllers) {
-		places = append(places, place{Scope, h.socket, h.manager.controllers, carry})
+		places = append(places, place{spec.BySystemdScope, h.socket, h.manager.controllers, carry})
 	}
 	return places
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/jail/jail/internal/core/spec"
 )
 
 func TestParseStatIsNotFooledByTheName(t *testing.T) {
@@ -96,10 +98,7 @@ func TestLooksComeSoonerNearTheLimit(t *testing.T) {
 // BenchmarkDefaultLimits is what every run pays.
 func BenchmarkDefaultLimits(b *testing.B) {
 	for b.Loop() {
-		g, err := Choose(Request{Runaway: true, Namespaces: true, OwnProc: true}, os.Getenv).Start()
-		if err != nil {
-			b.Fatal(err)
-		}
+		g := Choose(spec.Policy{Runaway: true}, spec.Host{UserNamespaces: true, FreshProc: true}, os.Getenv).Start()
 		g.Watch(Tree{InitPid: os.Getpid()}, func(Breach) {})
 		g.Finish(0)
 	}

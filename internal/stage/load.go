@@ -63,7 +63,14 @@ func Remove(dir string, force bool) (held bool, err error) {
 	if held = Describe(dir).Pending; held && !force {
 		return true, nil
 	}
-	if err := errors.Join(s.undo(), s.clear(), rmtree.Remove(s.path("set.json")), rmtree.Remove(s.path("set.json.new")), rmtree.Remove(s.path("baselines.new"))); err != nil {
+	err = errors.Join(s.undo(), s.clear())
+	rest, _ := os.ReadDir(dir) // the manifest, and what a killed write left
+	for _, entry := range rest {
+		if entry.Name() != "lock" {
+			err = errors.Join(err, rmtree.Remove(s.path(entry.Name())))
+		}
+	}
+	if err != nil {
 		return held, err
 	}
 	// Once the lock is gone another run may start here, and then the folder stays.

@@ -126,12 +126,20 @@ func (s *Set) recover() error {
 	return errors.Join(err, s.undo())
 }
 
-// conclude gives a run's paths their baselines, takes out those that hold no
-// change, and makes the rest safe from a power cut.
+// conclude is secure, and also takes out the paths that hold no change.
 func (s *Set) conclude(st *start) ([]*Change, error) {
 	if s.empty() {
 		return nil, errors.Join(rmtree.Remove(s.path("baselines")), os.Remove(s.path("running")))
 	}
+	changes, err := s.secure(st)
+	if err != nil {
+		return nil, err
+	}
+	return changes, s.Retain(changes)
+}
+
+// secure gives a run's paths their baselines, and makes them safe from a power cut.
+func (s *Set) secure(st *start) ([]*Change, error) {
 	if err := s.readBaselines(); err != nil {
 		return nil, err
 	}
@@ -145,7 +153,8 @@ func (s *Set) conclude(st *start) ([]*Change, error) {
 	for _, r := range s.roots {
 		var written []string
 		r.top.each(func(n *node) {
-			if n.staged.IsFile() && st.after(n.staged.ctime) && (n.role.class != classAddOnly || !n.host.Exists()) {
+			hostHasIt := n.role.class == classAddOnly && n.host.Exists()
+			if n.staged.IsFile() && st.after(n.staged.ctime) && !hostHasIt {
 				written = append(written, n.path)
 			}
 		})
@@ -153,25 +162,34 @@ func (s *Set) conclude(st *start) ([]*Change, error) {
 			return nil, err
 		}
 	}
-	return changes, s.Retain(changes)
+	return changes, nil
 }
 
-// Finish ends a run and releases the set. It returns a line that counts what is
-// staged. After an error nothing is lost: the next holder of the set tries again.
-func (s *Set) Finish() (string, error) {
+// Checkpoint secures what is staged so far, and returns it. The layers may be mounted,
+// but no process may be using them.
+//
+// The run keeps its start: overlayfs may go on showing a file that the host has since
+// replaced, so a later command's change to it is still in doubt.
+func (s *Set) Checkpoint() ([]*Change, error) {
+	if s.empty() {
+		return nil, nil
+	}
+	s.run.lister.Wait()
+	changes, err := s.secure(s.run)
+	s.closeRoots()
+	return changes, errors.Join(err, s.undo())
+}
+
+// Finish ends a run, releases the set, and returns what is staged, to be counted.
+// After an error nothing is lost: the next holder of the set tries again.
+func (s *Set) Finish() ([]*Change, error) {
 	s.run.stop()
 	for _, l := range s.Layers() {
 		// overlayfs leaves folders here that nobody may open, which trip up backups and rm.
 		_ = rmtree.Remove(l.Work + "/work")
 	}
 	changes, err := s.conclude(s.run)
-	if err := errors.Join(err, s.Close()); err != nil {
-		return "", fmt.Errorf("the changes are staged, but could not be counted: %w", err)
-	}
-	if len(changes) == 0 {
-		return "nothing is staged", nil
-	}
-	return "staged: " + Count(changes) + "; see jail diff, then jail apply or jail discard", nil
+	return changes, errors.Join(err, s.Close())
 }
 
 // Count sums changes up in a few words: "2 added, 1 deleted, git data". A folder

@@ -1,8 +1,6 @@
 package stage
 
 import (
-	"bytes"
-	"encoding/binary"
 	"os"
 	"path"
 	"strings"
@@ -11,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
 )
 
 // A start is what is known of the host as a run began. Nothing is copied then,
@@ -113,10 +113,10 @@ func (st *start) listTree(root string, budget int) {
 		var folders []string
 		n, err := unix.Getdents(fd, buf)
 		for ; n > 0 && len(names) < budget && !st.stopped.Load(); n, err = unix.Getdents(fd, buf) {
-			eachDirent(buf[:n], func(name string, ino uint64, kind byte) {
-				names[name] = ino
-				if kind == unix.DT_DIR && name != "node_modules" && name != "objects" {
-					folders = append(folders, path.Join(rel, name))
+			paths.EachEntry(buf[:n], func(entry paths.Entry, ino uint64) {
+				names[entry.Name] = ino
+				if entry.Type == unix.DT_DIR && entry.Name != "node_modules" && entry.Name != "objects" {
+					folders = append(folders, path.Join(rel, entry.Name))
 				}
 			})
 		}
@@ -126,18 +126,6 @@ func (st *start) listTree(root string, budget int) {
 		}
 		unix.Close(fd)
 		budget -= len(names) + 10
-	}
-}
-
-// eachDirent reads the records of getdents64(2).
-func eachDirent(buf []byte, visit func(name string, ino uint64, kind byte)) {
-	for len(buf) > 0 {
-		size := binary.NativeEndian.Uint16(buf[16:])
-		name, _, _ := bytes.Cut(buf[19:size], []byte{0})
-		if name := string(name); name != "." && name != ".." {
-			visit(name, binary.NativeEndian.Uint64(buf), buf[18])
-		}
-		buf = buf[size:]
 	}
 }
 

@@ -164,15 +164,7 @@ func (s *Set) saveManifest() error {
 
 // replace writes one of the set's own files, whole or not at all.
 func (s *Set) replace(name string, data []byte) error {
-	file, err := os.OpenFile(s.path(name+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), s.path(name))
+	return state.WriteFile(s.path(name), data, 0o600)
 }
 
 func (s *Set) path(name string) string { return filepath.Join(s.dir, name) }

@@ -1,6 +1,6 @@
 // Package worker is the part of the tools that runs inside a sandbox. A program
-// that links it becomes a worker when it is started with the arguments that
-// Prepare gives, before its main function runs.
+// that links it becomes a worker when it is started there with the arguments that
+// Command gives, before its main function runs.
 package worker
 
 import (
@@ -13,58 +13,51 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/jail"
-)
-
-// A Role is the job of a worker.
-type Role string
-
-// The roles of a worker.
-const (
-	// Files answers one FileRequest.
-	Files Role = "files"
-	// Spawner starts the programs that Spawn asks for.
-	Spawner Role = "spawner"
+	"github.com/jail/jail/internal/core/plan"
 )
 
 const marker = "--jail-worker"
 
 func init() {
-	if len(os.Args) != 3 || os.Args[1] != marker {
+	if len(os.Args) != 2 || os.Args[1] != marker || !confined() {
 		return
 	}
-	serve := serveFiles
-	if Role(os.Args[2]) == Spawner {
-		serve = serveSpawns
-	}
-	if err := serve(); err != nil {
+	if err := serveFiles(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-// Prepare makes cmd run this program as a worker, and grants what that takes.
-// The command's ExtraFiles must be complete.
-func Prepare(cmd *jail.Cmd, role Role) error {
-	path, err := os.Executable()
-	if err == nil && unchanged(path) && !slices.Contains(cmd.Policy.Files.Hide, path) {
-		cmd.Policy.Files.Read = append(slices.Clip(cmd.Policy.Files.Read), path)
-	} else {
-		image, err := sealedImage()
-		if err != nil {
-			return fmt.Errorf("copying this program to run it in the sandbox: %w", err)
-		}
-		path = "/proc/self/fd/" + strconv.Itoa(3+len(cmd.ExtraFiles))
-		cmd.ExtraFiles = append(slices.Clip(cmd.ExtraFiles), image)
+// confined reports whether this process is in the state that jail starts a command in.
+// A worker reads and writes whatever it is asked to, so it must not act anywhere else.
+func confined() bool {
+	_, inside := os.LookupEnv(plan.InsideVariable)
+	noNewPrivs, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
+	var capabilities [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &capabilities[0])
+	return inside && noNewPrivs == 1 && err == nil && capabilities[0].Permitted|capabilities[1].Permitted == 0
+}
+
+// Needs returns what a sandbox must be able to read for Command, given what it hides.
+func Needs(hidden []string) []string {
+	if path, err := os.Executable(); err == nil && unchanged(path) && !slices.Contains(hidden, path) {
+		return []string{path}
 	}
-	cmd.Args = Args(path, role)
 	return nil
 }
 
-// Args is the command line that starts program, a copy of this one, as a worker.
-func Args(program string, role Role) []string {
-	return []string{program, marker, string(role)}
+// Command returns the arguments and descriptors that run this program as a worker, given
+// the descriptors that it is to have from zero on.
+func Command(hidden []string, files []*os.File) ([]string, []*os.File, error) {
+	if program := Needs(hidden); program != nil {
+		return append(program, marker), files, nil
+	}
+	image, err := sealedImage()
+	if err != nil {
+		return nil, nil, fmt.Errorf("copying this program to run it in the sandbox: %w", err)
+	}
+	return []string{"/proc/self/fd/" + strconv.Itoa(len(files)), marker}, append(slices.Clip(files), image), nil
 }
 
 // unchanged reports whether path is still the running program, which an upgrade

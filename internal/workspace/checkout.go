@@ -5,23 +5,29 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 )
 
 // checkedOut reports whether new settings at path are git's doing, and may stay:
 // they are tracked files of a repository that a run cloned, or editor files in
 // a version that their repository held before the run.
-func (w *Sweep) checkedOut(path string) bool {
-	repo := w.Survey.RepoOf(path)
+func (w *sweep) checkedOut(path string) bool {
+	repo := w.survey.RepoOf(path)
 	cloned := false
-	for _, tree := range w.Found.Made {
+	for _, tree := range w.found.Made {
 		if paths.Within(path, tree) && len(tree) >= len(repo.Tree) {
 			repo, cloned = git.Open(tree), true
 		}
 	}
-	if !cloned && !IsEditor(filepath.Base(path)) {
+	if !cloned && !slices.Contains(spec.EditorNames, filepath.Base(path)) {
 		return false
 	}
 	tracked := repo.Tracked(path)
@@ -42,47 +48,57 @@ func (w *Sweep) checkedOut(path string) bool {
 
 // committedBefore reports whether the repository held content before the run, in
 // a commit or a stash.
-func (w *Sweep) committedBefore(repo git.Repo, content []byte) bool {
-	return repo.Stores(repo.BlobID(content), w.Since.preceded)
+func (w *sweep) committedBefore(repo git.Repo, content []byte) bool {
+	return repo.Stores(repo.BlobID(content), w.unchangedSinceStart)
 }
 
-// Switch settles the changes to an editor folder with tracked files, which the
-// run saw through an overlay whose upper layer is given. What git switched to a
-// version that it held before reaches the host; all else is kept out.
-func (w *Sweep) Switch(dir string, upper fs.FS) {
-	repo := w.Survey.RepoOf(dir)
-	var tracked map[string][]byte
+// unchangedSinceStart reports whether a regular file is as it was before the command.
+func (w *sweep) unchangedSinceStart(file string) bool {
+	return paths.Type(file) == unix.DT_REG && !w.modifiedSinceStart(file)
+}
+
+// settleEditor deals with the changes to an editor's directory with tracked files,
+// which commands see through an overlay. What git switched to a version that it held
+// before reaches the host; all else is kept out.
+func (w *sweep) settleEditor(dir string, upper fs.FS, settled map[string]string) {
+	repo := w.survey.RepoOf(dir)
+	tracked := sync.OnceValue(func() map[string][]byte { return repo.Tracked(dir) })
 	_ = fs.WalkDir(upper, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return nil
 		}
-		if tracked == nil {
-			tracked = repo.Tracked(dir)
+		path, mode := filepath.Join(dir, name), fs.ModeIrregular
+		var content []byte
+		if info, err := entry.Info(); err == nil && info.Size() <= paths.MaxSmall {
+			mode = info.Mode()
 		}
-		path := filepath.Join(dir, name)
-		old, err := paths.ReadSmall(path)
-		// What git cannot bring back is saved first.
-		save := !os.IsNotExist(err) && (err != nil || !repo.Stores(repo.BlobID(old), paths.Exists))
-		info, statErr := entry.Info()
-		switch {
-		case entry.Type()&fs.ModeCharDevice != 0: // a deletion
-			if tracked[path] == nil && !save {
-				w.Keeper.switchTo(path, nil, 0, false)
-				// git would have removed the folder with its last file.
-				w.Keeper.removeIfEmpty(dir)
-			}
-		case statErr == nil && info.Mode().IsRegular() && info.Size() <= paths.MaxSmall:
-			content, readErr := fs.ReadFile(upper, name)
-			if readErr != nil || err == nil && bytes.Equal(content, old) {
+		if mode.IsRegular() {
+			if content, err = fs.ReadFile(upper, name); err != nil {
 				return nil
 			}
-			if w.committedBefore(repo, content) {
-				w.Keeper.switchTo(path, append([]byte{}, content...), 0o666|info.Mode()&0o111, save)
-			} else {
-				w.Keeper.keepOut(path, content)
+		}
+		// The layer outlasts a command, and the host may have moved on since.
+		version := mode.String() + string(content)
+		if settled[path] == version {
+			return nil
+		}
+		settled[path] = version
+		old, err := paths.ReadSmall(path)
+		inGit := err == nil && repo.Stores(repo.BlobID(old), paths.Exists)
+		mustSave := !inGit && !os.IsNotExist(err) // git could not bring it back
+		switch {
+		case mode&fs.ModeCharDevice != 0: // a whiteout
+			if tracked()[path] == nil && !mustSave {
+				w.keeper.switchTo(path, nil, 0, false)
+				w.keeper.removeIfEmpty(dir) // as git would have, with its last file
 			}
+		case !mode.IsRegular():
+			w.keeper.report(path, event.Dropped, "")
+		case err == nil && bytes.Equal(content, old):
+		case w.committedBefore(repo, content):
+			w.keeper.switchTo(path, append([]byte{}, content...), 0o666|mode&0o111, mustSave)
 		default:
-			w.Keeper.Findings = append(w.Keeper.Findings, Finding{Path: path, Outcome: Dropped})
+			w.keeper.keepOut(path, content)
 		}
 		return nil
 	})

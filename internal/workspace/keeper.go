@@ -11,56 +11,49 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 )
 
-// An Outcome is what became of a change to a protected path.
-type Outcome uint8
-
-// The outcomes.
-const (
-	MovedOut Outcome = iota // it was new, and is now at Kept
-	Trimmed                 // a git config lost the settings that can run code; the whole is at Kept
-	KeptOut                 // the host's file is unchanged, and the run's version is at Kept
-	Switched                // git changed it to a committed version; Kept, if set, has the former
-	Dropped                 // the host's file is unchanged, and the run's was no small regular file
-	Exposed                 // it was beyond the survey, so the run could change it
-	Stuck                   // it is still in place, for the reason in Err
-)
-
-// A Finding is one change to a protected path.
-type Finding struct {
-	Path    string
-	Outcome Outcome
-	Kept    string
-	Err     error
+// A keeper moves files out of a workspace, and never deletes one.
+type keeper struct {
+	store  Store
+	events []event.Event
+	dir    string
 }
 
-// A Keeper moves files out of a workspace, and never deletes one.
-type Keeper struct {
-	Store    Store
-	Findings []Finding
-
-	dir string
+// report records what became of a change to a protected path.
+func (k *keeper) report(path string, outcome spec.Cause, other string) {
+	k.events = append(k.events, Protected(path, outcome, other))
 }
 
-// A folder is held open, so that a link swapped in by another sandbox cannot
+// Protected returns the event for a change to a protected path that did not stay.
+func Protected(path string, outcome spec.Cause, other string) event.Event {
+	return event.Event{
+		Kind: event.DeniedProtect, Target: path, Fix: spec.Fix{Flag: spec.FlagUnprotect, Value: path},
+		Reason: spec.Reason{Cause: outcome, Subject: path, Other: other},
+	}
+}
+
+// A directory is held open, so that a link swapped in by another sandbox cannot
 // redirect what is done in it.
-type folder struct {
+type directory struct {
 	fd   int
 	path string
 }
 
-func openFolder(dir string) (folder, error) {
+func openDir(dir string) (directory, error) {
 	fd, err := unix.Openat2(unix.AT_FDCWD, dir, &unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	return folder{fd, "/proc/self/fd/" + strconv.Itoa(fd)}, err
+	return directory{fd, "/proc/self/fd/" + strconv.Itoa(fd)}, err
 }
 
-func (f folder) close() { unix.Close(f.fd) }
+func (f directory) close() { unix.Close(f.fd) }
 
-// place returns where to keep a version of path, and makes the folders for it.
-func (k *Keeper) place(path string) (string, error) {
+// heldPath returns where to keep a version of path, and makes the folders for it.
+func (k *keeper) heldPath(path string) (string, error) {
 	if k.dir == "" {
-		parent, err := k.Store.folder("held")
+		parent, err := k.store.folder("held")
 		if err != nil {
 			return "", err
 		}
@@ -68,61 +61,61 @@ func (k *Keeper) place(path string) (string, error) {
 			return "", err
 		}
 	}
-	kept := filepath.Join(k.dir, strings.TrimPrefix(path, k.Store.Workspace+"/"))
+	kept := filepath.Join(k.dir, strings.TrimPrefix(path, k.store.Workspace+"/"))
 	return kept, os.MkdirAll(filepath.Dir(kept), 0o700)
 }
 
-// in calls act with a safe name for path, and records the outcome.
-func (k *Keeper) in(path string, outcome Outcome, act func(name string) (kept string, err error)) {
-	finding := Finding{Path: path, Outcome: outcome}
-	dir, err := openFolder(filepath.Dir(path))
+// change calls act with a safe name for path. It returns where the former version
+// is held, and whether act did its work.
+func (k *keeper) change(path string, act func(name string) (held string, err error)) (held string, done bool) {
+	dir, err := openDir(filepath.Dir(path))
 	if err == nil {
 		defer dir.close()
-		finding.Kept, err = act(dir.path + "/" + filepath.Base(path))
+		held, err = act(dir.path + "/" + filepath.Base(path))
 	}
-	if errors.Is(err, os.ErrNotExist) {
-		return // another run's sweep was faster
+	if err != nil && !errors.Is(err, os.ErrNotExist) { // else another run's sweep was faster
+		k.events = append(k.events, event.Gap("protect", event.NotMovedOut, path))
+		k.report(path, event.Stuck, explain.Innermost(err).Error())
 	}
-	if err != nil {
-		finding.Outcome, finding.Err = Stuck, err
-	}
-	k.Findings = append(k.Findings, finding)
+	return held, err == nil
 }
 
-func (k *Keeper) moveOut(path string) {
-	k.in(path, MovedOut, func(name string) (string, error) { return k.move(name, path) })
+func (k *keeper) moveOut(path string) {
+	if held, done := k.change(path, func(name string) (string, error) { return k.move(name, path) }); done {
+		k.report(path, event.MovedOut, held)
+	}
 }
 
 // replace moves a file out and leaves content in its place.
-func (k *Keeper) replace(path string, content []byte) {
-	k.in(path, Trimmed, func(name string) (string, error) {
-		kept, err := k.move(name, path)
+func (k *keeper) replace(path string, content []byte) {
+	held, done := k.change(path, func(name string) (string, error) {
+		held, err := k.move(name, path)
 		if err == nil {
 			err = create(name, content, 0o666)
 		}
-		return kept, err
+		return held, err
 	})
+	if done {
+		k.report(path, event.Trimmed, held)
+	}
 }
 
 // keepOut stores a version of path that never reached the host.
-func (k *Keeper) keepOut(path string, content []byte) {
-	kept, err := k.place(path)
-	if err == nil {
-		err = create(kept, content, 0o666)
+func (k *keeper) keepOut(path string, content []byte) {
+	held, err := k.heldPath(path)
+	if err == nil && create(held, content, 0o666) == nil {
+		k.report(path, event.KeptOut, held)
+	} else {
+		k.report(path, event.Dropped, "")
 	}
-	finding := Finding{Path: path, Outcome: KeptOut, Kept: kept}
-	if err != nil {
-		finding = Finding{Path: path, Outcome: Dropped, Err: err}
-	}
-	k.Findings = append(k.Findings, finding)
 }
 
 // switchTo gives the host's file new content, or removes it for nil.
-func (k *Keeper) switchTo(path string, content []byte, mode os.FileMode, saveFormer bool) {
+func (k *keeper) switchTo(path string, content []byte, mode os.FileMode, saveFormer bool) {
 	if dir := paths.Resolve(filepath.Dir(path)); !dir.Exists() && len(dir.Links) == 0 {
 		_ = os.MkdirAll(dir.Path, 0o777) // if it fails, so does the next step
 	}
-	k.in(path, Switched, func(name string) (kept string, err error) {
+	held, done := k.change(path, func(name string) (kept string, err error) {
 		if saveFormer {
 			kept, err = k.move(name, path)
 		} else if err = unix.Unlink(name); errors.Is(err, unix.ENOENT) {
@@ -133,10 +126,15 @@ func (k *Keeper) switchTo(path string, content []byte, mode os.FileMode, saveFor
 		}
 		return kept, err
 	})
+	if done && held != "" {
+		k.events = append(k.events, event.Note(event.SwitchedAndSaved, path, held))
+	} else if done {
+		k.events = append(k.events, event.Note(event.Switched, path, ""))
+	}
 }
 
-func (k *Keeper) removeIfEmpty(path string) {
-	if dir, err := openFolder(filepath.Dir(path)); err == nil {
+func (k *keeper) removeIfEmpty(path string) {
+	if dir, err := openDir(filepath.Dir(path)); err == nil {
 		_ = unix.Unlinkat(dir.fd, filepath.Base(path), unix.AT_REMOVEDIR)
 		dir.close()
 	}
@@ -144,12 +142,12 @@ func (k *Keeper) removeIfEmpty(path string) {
 
 // move takes name away. Where the store is out of reach, it stays in its folder
 // under a name that nothing loads.
-func (k *Keeper) move(name, path string) (string, error) {
+func (k *keeper) move(name, path string) (string, error) {
 	suffix := ".held-by-jail-" + strconv.FormatInt(time.Now().UnixNano(), 36)
 	if err := os.Rename(name, name+suffix); err != nil {
 		return "", err
 	}
-	kept, err := k.place(path)
+	kept, err := k.heldPath(path)
 	if err == nil {
 		if err = os.Rename(name+suffix, kept); errors.Is(err, unix.EXDEV) {
 			if err = copyTree(name+suffix, kept); err == nil {

@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,16 +74,7 @@ func (s Store) Remember(known *Memory, found Memory) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(dir, "new-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), s.memoryFile())
+	return state.Writer{NoSync: true}.WriteFile(dir+"/known", []byte(text), 0o600)
 }
 
 func gone(path string) bool {

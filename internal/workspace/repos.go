@@ -8,21 +8,24 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 )
 
 // vetGitlinks looks at the nested repositories that git status would enter,
 // however deep they are. An earlier run may have prepared one out of sight.
-func (w *Sweep) vetGitlinks(repo git.Repo) {
-	if !w.changed(repo.GitDir + "/index") {
+func (w *sweep) vetGitlinks(repo git.Repo) {
+	if !w.modifiedSinceStart(repo.GitDir + "/index") {
 		return
 	}
 	trees, complete := repo.Gitlinks()
 	if !complete {
-		w.Gaps = append(w.Gaps, "git's index could not be read to its end")
+		w.keeper.events = append(w.keeper.events, event.Gap("protect", event.IndexUnreadable, repo.Tree))
 	}
 	for _, tree := range trees {
-		if w.changed(tree); !w.Survey.seen[tree+"/.git"] && paths.Exists(tree+"/.git") {
+		w.makeSearchable(tree)
+		if !w.survey.seen[tree+"/.git"] && paths.Exists(tree+"/.git") {
 			w.vetRepo(tree, true)
 		}
 	}
@@ -30,50 +33,56 @@ func (w *Sweep) vetGitlinks(repo git.Repo) {
 
 // vetRepo keeps a work tree that no mount protects from leading git to code. All
 // of a fresh one counts as the run's work; of another, only what changed.
-func (w *Sweep) vetRepo(tree string, fresh bool) {
+func (w *sweep) vetRepo(tree string, fresh bool) {
 	pointer := tree + "/.git"
-	if !w.changed(pointer) && !fresh || !w.Guards(pointer) || slices.Contains(w.Found.Folders, tree) {
+	w.makeSearchable(pointer)
+	suspect := fresh || w.modifiedSinceStart(pointer)
+	if !suspect || !w.commandCouldWrite(pointer) || slices.Contains(w.found.Folders, tree) {
 		return
 	}
 	repo := git.Open(tree)
-	stray := !paths.WithinAny(repo.GitDir, w.Survey.roots) && !paths.WithinAny(repo.GitDir, w.Survey.gitDirs)
-	isNew := w.Since.bore(pointer)
+	stray := !paths.WithinAny(repo.GitDir, w.survey.roots) && !paths.WithinAny(repo.GitDir, w.survey.gitDirs)
+	isNew := createdAfter(pointer, w.start)
 	// From inside, a new repository would be the workspace, without the outer one's rules.
-	if stray || isNew && w.Shadows(tree) {
+	shedsRules := isNew && w.containsCoveredPath(tree)
+	if stray || shedsRules {
 		w.moveOut(pointer)
 		return
 	}
-	w.Found.Folders = append(w.Found.Folders, tree)
+	w.found.Folders = append(w.found.Folders, tree)
 	// A folder that was there before is no clone, whatever git init says.
-	if slices.Contains(w.Survey.loose, tree) || isNew && (w.Since.bore(tree) || w.Survey.wasEmpty[tree]) {
-		w.Found.Made = append(w.Found.Made, tree)
+	heldNothing := createdAfter(tree, w.start) || w.survey.wasEmpty[tree]
+	isClone := isNew && heldNothing
+	if isClone || slices.Contains(w.survey.loose, tree) {
+		w.found.Made = append(w.found.Made, tree)
 	}
 	w.vetGitDir(repo.GitDir, fresh)
 	w.vetGitlinks(repo)
 }
 
-func (w *Sweep) vetGitDir(dir string, fresh bool) {
-	if w.visited[dir] || !w.Guards(dir+"/") {
+func (w *sweep) vetGitDir(dir string, fresh bool) {
+	if w.visited[dir] || !w.commandCouldWrite(dir+"/") {
 		return
 	}
 	w.visited[dir] = true
-	for _, name := range gitControls {
-		if path := dir + "/" + name; !w.Survey.seen[path] && w.Guards(path) {
-			w.changed(dir)
-			if w.changed(path) || fresh || name == "hooks" {
+	for _, name := range spec.GitControls {
+		if path := dir + "/" + name; !w.survey.seen[path] && w.commandCouldWrite(path) {
+			w.makeSearchable(dir)
+			w.makeSearchable(path)
+			if w.modifiedSinceStart(path) || fresh || name == "hooks" {
 				w.vetControl(path, fresh)
 			}
 		}
 	}
-	w.changed(dir + "/worktrees")
-	w.changed(dir + "/modules")
+	w.makeSearchable(dir + "/worktrees")
+	w.makeSearchable(dir + "/modules")
 	worktrees, modules := git.Inner(dir, &w.budget)
 	for _, inner := range append(worktrees, modules...) {
 		w.vetGitDir(inner, fresh)
 	}
 }
 
-func (w *Sweep) vetControl(path string, fresh bool) {
+func (w *sweep) vetControl(path string, fresh bool) {
 	dir, name := filepath.Dir(path), filepath.Base(path)
 	switch fileType := paths.Type(path); {
 	case fileType == unix.DT_UNKNOWN:
@@ -84,12 +93,13 @@ func (w *Sweep) vetControl(path string, fresh bool) {
 			return
 		}
 		for _, hook := range hooks {
-			if w.changed(hook) || fresh {
+			w.makeSearchable(hook)
+			if w.modifiedSinceStart(hook) || fresh {
 				w.moveOut(hook)
 			}
 		}
 	case fileType != unix.DT_REG:
-		if fresh || w.changed(path) {
+		if fresh || w.modifiedSinceStart(path) {
 			w.moveOut(path)
 		}
 	case name == "commondir":
@@ -98,13 +108,13 @@ func (w *Sweep) vetControl(path string, fresh bool) {
 			w.moveOut(path)
 			return
 		}
-		w.vetGitDir(common, w.Since.bore(common))
+		w.vetGitDir(common, createdAfter(common, w.start))
 	case strings.HasPrefix(name, "config"):
 		// What stays lets a repository that git init or git clone made go on working.
 		if inert, all := inertSettings(path); !all {
-			w.Keeper.replace(path, []byte(git.Format(inert)))
+			w.keeper.replace(path, []byte(git.Format(inert)))
 		}
-		if tree := git.TreeOf(dir); tree != "" && paths.Exists(tree+"/.git") && !w.Survey.seen[tree+"/.git"] {
+		if tree := git.TreeOf(dir); tree != "" && paths.Exists(tree+"/.git") && !w.survey.seen[tree+"/.git"] {
 			w.vetRepo(tree, fresh)
 		}
 	}

@@ -58,7 +58,7 @@ func (s Store) Unswept(protected []string) (found []string) {
 	for _, marker := range markers {
 		if since, ok := s.claim(s.State + "/runs/" + marker.Name); ok {
 			for _, path := range protected {
-				if since.bore(path) && !slices.Contains(found, path) {
+				if createdAfter(path, since) && !slices.Contains(found, path) {
 					found = append(found, path)
 				}
 			}
@@ -69,7 +69,7 @@ func (s Store) Unswept(protected []string) (found []string) {
 
 // claim removes the marker of a run that is over, unless a run in another
 // workspace has yet to read it. For this workspace it returns the run's start.
-func (s Store) claim(marker string) (since Moment, ours bool) {
+func (s Store) claim(marker string) (since moment, ours bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, false
@@ -85,5 +85,5 @@ func (s Store) claim(marker string) (since Moment, ours bool) {
 	if abandoned || written && (workspace == s.Workspace || !paths.Exists(workspace)) {
 		ours = unix.Unlink(marker) == nil && workspace == s.Workspace
 	}
-	return Moment(stat.Mtim.Nano()), ours
+	return moment(stat.Mtim.Nano()), ours
 }

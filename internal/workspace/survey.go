@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
 )
 
@@ -20,24 +21,24 @@ const (
 	gitEntries    = 1024 // for worktrees and submodules
 )
 
-// A Survey is what was found in the granted folders before a run.
+// A Survey is what was found in the granted directories before a command.
 type Survey struct {
-	// Made is what Memory has. The caller sets it, and the user's home and git settings.
-	Made    []string
-	Home    string
-	UserGit []git.Setting
-
-	// Protected lists the paths to keep as they are, whether they exist or not.
-	// They may lead through symbolic links.
-	Protected []string
-	// EnvFiles lists the files that IsEnvFile accepts.
-	EnvFiles []string
 	// Repos lists the work trees.
 	Repos []git.Repo
 	// Worktrees maps the git folders of linked worktrees to their work trees.
 	Worktrees map[string]string
 	// Signs says that a repository's own settings ask for signed commits.
 	Signs bool
+
+	store   Store
+	home    string
+	userGit []git.Setting
+	taken   moment
+	// known is what the store knew, and found what to add to it.
+	known, found Memory
+	// settings lists the paths to keep as they are, whether they exist or not. They may
+	// lead through symbolic links.
+	settings, envFiles []string
 
 	roots   []string
 	folders []string        // those that were looked into, parents first
@@ -52,13 +53,15 @@ type Survey struct {
 	budget  int
 }
 
-// Look surveys a folder. It looks into each of seeds too, however deep.
-func (s *Survey) Look(root string, seeds []string) {
-	s.start()
+// look surveys a folder. It looks into each of seeds too, however deep.
+func (s *Survey) look(root string, seeds []string) {
 	s.roots = append(s.roots, root)
 	queue := append([]string{root}, seeds...)
 	assured, entriesLeft := len(queue), surveyEntries
-	for i := 0; i < len(queue) && (i < assured || i < assured+surveyFolders && entriesLeft > 0); i++ {
+	for i := 0; i < len(queue) && i < assured+surveyFolders; i++ {
+		if i >= assured && entriesLeft <= 0 {
+			break
+		}
 		dir := queue[i]
 		if s.seen[dir] {
 			continue
@@ -67,19 +70,22 @@ func (s *Survey) Look(root string, seeds []string) {
 		s.folders = append(s.folders, dir)
 		entries, complete := list(dir, min(surveyPerDir, max(entriesLeft, 0)))
 		entriesLeft -= len(entries)
-		s.complete[dir], s.wasEmpty[dir] = complete, len(entries) == 0 && (complete || !paths.Exists(dir))
+		s.complete[dir] = complete
+		if len(entries) == 0 {
+			s.wasEmpty[dir] = complete || !paths.Exists(dir)
+		}
 		if has(entries, ".git") {
 			s.addRepo(dir)
 			more := realFolders(git.Submodules(dir), &s.budget)
 			queue, assured = slices.Insert(queue, i+1, more...), assured+len(more)
 		}
-		subfolders := s.sort(dir, entries)
+		subfolders := s.note(dir, entries)
 		queue = append(queue, subfolders[:min(len(subfolders), max(assured+surveyFolders-len(queue), 0))]...)
 	}
 }
 
-// sort takes note of a folder's entries, and returns the subfolders to go on with.
-func (s *Survey) sort(dir string, entries []paths.Entry) (subfolders []string) {
+// note takes note of a folder's entries, and returns the subfolders to go on with.
+func (s *Survey) note(dir string, entries []paths.Entry) (subfolders []string) {
 	bare := isGitDir(dir, entries)
 	if bare {
 		s.addGitDir(dir, "")
@@ -87,16 +93,17 @@ func (s *Survey) sort(dir string, entries []paths.Entry) (subfolders []string) {
 	for _, entry := range entries {
 		switch path := dir + "/" + entry.Name; {
 		case entry.Name == ".git":
-		case slices.Contains(settings, entry.Name):
+		case slices.Contains(spec.SettingsNames, entry.Name):
 			if repo := s.RepoOf(path); !slices.Contains(s.loose, repo.Tree) || len(repo.Tracked(path)) == 0 {
 				s.protect(path)
 				s.protectLinked(path)
 			}
-		case IsEnvFile(entry.Name) && entry.Type != unix.DT_DIR:
-			s.EnvFiles = append(s.EnvFiles, path)
+		case spec.IsEnvFile(entry.Name) && entry.Type != unix.DT_DIR:
+			s.envFiles = append(s.envFiles, path)
 		case entry.Type == unix.DT_DIR:
 			s.present[path] = true
-			if !isGenerated(entry.Name) && (!bare || !slices.Contains([]string{"objects", "refs", "logs", "hooks", "worktrees", "modules"}, entry.Name)) {
+			gitsOwn := bare && slices.Contains([]string{"objects", "refs", "logs", "hooks", "worktrees", "modules"}, entry.Name)
+			if !spec.IsToolOutput(entry.Name) && !gitsOwn {
 				subfolders = append(subfolders, path)
 			}
 		}
@@ -104,19 +111,12 @@ func (s *Survey) sort(dir string, entries []paths.Entry) (subfolders []string) {
 	return subfolders
 }
 
-func (s *Survey) start() {
-	if s.seen == nil {
-		s.seen, s.Worktrees, s.budget = map[string]bool{}, map[string]string{}, gitEntries
-		s.present, s.complete, s.wasEmpty = map[string]bool{}, map[string]bool{}, map[string]bool{}
-	}
-}
-
 // list returns up to limit entries of a folder by name, and any beyond them
 // that are protected or commonly hidden.
 func list(dir string, limit int) (entries []paths.Entry, complete bool) {
 	entries, complete = paths.List(dir, limit)
 	if !complete {
-		for _, name := range append([]string{".git", "HEAD", ".env", ".env.local", ".env.development", ".env.production", ".env.test", ".envrc"}, settings...) {
+		for _, name := range append([]string{".git", "HEAD", ".env", ".env.local", ".env.development", ".env.production", ".env.test", ".envrc"}, spec.SettingsNames...) {
 			entry := paths.Entry{Name: name, Type: paths.Type(dir + "/" + name)}
 			if entry.Type != unix.DT_UNKNOWN && !slices.Contains(entries, entry) {
 				entries = append(entries, entry)
@@ -146,7 +146,7 @@ func realFolders(dirs []string, budget *int) []string {
 }
 
 func (s *Survey) protect(path string) {
-	s.Protected = append(s.Protected, path)
+	s.settings = append(s.settings, path)
 	s.seen[path] = paths.Exists(path)
 }
 
@@ -159,7 +159,8 @@ func (s *Survey) addRepo(tree string) {
 	}
 	if pointer := tree + "/.git"; paths.Type(pointer) != unix.DT_DIR {
 		// A link to a git folder is pinned along with that folder's config.
-		if s.seen[pointer] = true; paths.Resolve(pointer).IsDir() {
+		s.seen[pointer] = true
+		if paths.Resolve(pointer).IsDir() {
 			pointer += "/config"
 		}
 		s.protect(pointer)
@@ -175,13 +176,13 @@ func (s *Survey) addRepo(tree string) {
 }
 
 func (s *Survey) isLoose(tree, gitDir string) bool {
-	return gitDir != "" && slices.Contains(s.Made, tree) && !slices.Contains(s.roots, tree) && isPlain(gitDir)
+	return gitDir != "" && slices.Contains(s.known.Made, tree) && !slices.Contains(s.roots, tree) && isPlain(gitDir)
 }
 
 func (s *Survey) addGitDir(dir, tree string) {
 	if !slices.Contains(s.gitDirs, dir) {
 		s.gitDirs, s.seen[dir] = append(s.gitDirs, dir), true
-		for _, name := range gitControls {
+		for _, name := range spec.GitControls {
 			s.protect(dir + "/" + name)
 		}
 		s.protectLinked(dir + "/hooks")
@@ -202,11 +203,11 @@ func (s *Survey) addGitDir(dir, tree string) {
 
 // followSettings protects the files that a repository's settings name.
 func (s *Survey) followSettings(gitDir, tree string) {
-	loader := git.Loader{Home: s.Home, Always: true}
+	loader := git.Loader{Home: s.home, Always: true}
 	own := loader.Load(gitDir+"/config", gitDir+"/config.worktree")
-	s.Protected = append(s.Protected, loader.Files...)
+	s.settings = append(s.settings, loader.Files...)
 	s.Signs = s.Signs || git.Last(own, "commit.gpgsign").Value != "" || git.Last(own, "tag.gpgsign").Value != ""
-	for _, setting := range append(own, s.UserGit...) {
+	for _, setting := range append(own, s.userGit...) {
 		switch key := setting.Key(); {
 		case setting.Value == "":
 		case key == "core.hookspath":
@@ -218,7 +219,8 @@ func (s *Survey) followSettings(gitDir, tree string) {
 		case slices.Contains(runUnasked, key):
 			// A command's words that look like paths are its program and scripts.
 			for word := range strings.FieldsSeq(setting.Value) {
-				if word = strings.Trim(word, `"'`); strings.Contains(word, "/") && paths.Resolve(loader.Path(word, tree)).Is(unix.S_IFREG) {
+				word = strings.Trim(word, `"'`)
+				if strings.Contains(word, "/") && paths.Resolve(loader.Path(word, tree)).Is(unix.S_IFREG) {
 					s.protect(loader.Path(word, tree))
 				}
 			}

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/stage/gitfile"
-	"github.com/jail/jail/internal/workspace"
 )
 
 // guards decides which changes are applied only when named.
@@ -77,7 +77,7 @@ func (g guards) byName(it *item) string {
 	if it.Root.Path() != g.Workspace {
 		prefix = ".git/"
 	}
-	if it.Ref != nil || !workspace.Builtin(prefix+it.Path) {
+	if it.Ref != nil || !spec.HasProtectedName(prefix+it.Path) {
 		return ""
 	}
 	rel := ""
@@ -85,7 +85,7 @@ func (g guards) byName(it *item) string {
 		rel = path.Join(rel, name)
 		// .git is protected as a file that points elsewhere, not as a folder.
 		folder := rel != it.Path || !isData(it.Host) && !isData(it.Staged)
-		if workspace.Builtin(prefix+rel) && (name != ".git" || !folder) {
+		if spec.HasProtectedName(prefix+rel) && (name != ".git" || !folder) {
 			return it.within(rel)
 		}
 	}
@@ -99,7 +99,7 @@ func inBareRepository(it *item) string {
 	if path.Base(path.Dir(control)) == "hooks" {
 		control = path.Dir(control)
 	}
-	if name := path.Base(control); name == ".git" || !workspace.Builtin(".git/"+name) || !isData(it.Staged) {
+	if name := path.Base(control); name == ".git" || !spec.HasProtectedName(".git/"+name) || !isData(it.Staged) {
 		return ""
 	}
 	head := it.Root.ReadStaged(path.Join(path.Dir(control), "HEAD"))

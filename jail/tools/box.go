@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -184,14 +185,7 @@ func (b *Box) Close() error {
 	return rmtree.Remove(b.private)
 }
 
-func (b *Box) getenv(name string) string {
-	for _, entry := range slices.Backward(b.config.Environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (b *Box) getenv(name string) string { return spec.Environ(b.config.Environ).Get(name) }
 
 // RunCode runs one snippet to its end in an interpreter of its own. An empty
 // language is Python, and a nil stdin is empty. Tools, Rules and Approval do not

@@ -72,7 +72,7 @@ func (b *Box) executeCode(ctx context.Context, args arguments) (Outcome, error) 
 	if !alive {
 		b.retire(l.name, "the last one ended during an earlier call")
 		result.Notes = append(result.Notes, fmt.Sprintf("the %s interpreter has ended, and its state is gone; files are kept", l.name))
-	} else if timeout := b.config.Policy.Limits.Timeout; timeout > 0 && b.shared == nil {
+	} else if timeout := b.config.Policy.Limits.Timeout; timeout > 0 {
 		s.pauseAt(started.Add(timeout))
 	}
 	return result.outcome(), nil

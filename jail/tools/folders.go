@@ -45,8 +45,9 @@ func (b *Box) prepare() (err error) {
 	return nil
 }
 
+// plan says what the policy asks for, which is more than some hosts can keep.
 func (b *Box) plan() (*jail.Plan, error) {
-	return jail.Resolve(b.config.Policy, b.config.Dir, b.config.Environ)
+	return jail.Host{UserNamespaces: true, FreshProc: true}.Resolve(b.config.Policy, b.config.Dir, b.config.Environ)
 }
 
 func (b *Box) makePrivate(name string) (path string, err error) {

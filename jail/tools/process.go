@@ -5,9 +5,10 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"sync"
+	"syscall"
 
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/internal/worker"
 	"github.com/jail/jail/jail"
@@ -29,69 +30,85 @@ func (p program) name() string {
 	return text.Quote(p.args[0])
 }
 
-// A sandbox is a started command that has no time limit of its own.
-type sandbox struct {
-	cmd  *jail.Cmd
-	kill context.CancelFunc
-	// wait returns the result, once every process inside has ended.
-	wait func() jail.Result
+// A process is a started program. It has no time limit of its own.
+type process struct {
+	running interface {
+		Signal(syscall.Signal) error
+		Denials() []jail.Denial
+	}
+	// kill ends its sandbox, and result waits for its end.
+	kill   func()
+	result func() jail.Result
 	// told counts the denials that earlier calls have reported.
 	told map[[2]string]int
 }
 
-// command prepares a sandbox for a program.
-func (b *Box) command(p program, files []*os.File) *sandbox {
+// policyFor returns the policy of a sandbox for a program.
+func (b *Box) policyFor(p program) jail.Policy {
 	policy := b.config.Policy
 	policy.Limits.Timeout = 0
 	policy.Files.Read = slices.Concat(policy.Files.Read, p.read)
 	policy.Env.Set = merge(p.env, policy.Env.Set)
-	ctx, kill := context.WithCancel(context.Background())
-	cmd := jail.CommandContext(ctx, policy, "")
-	cmd.Args, cmd.Dir, cmd.Env = p.args, b.config.Dir, b.config.Environ
-	cmd.Trace, cmd.Warn = b.config.Trace, b.warn
-	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[0], files[1], files[2], files[3:]
-	return &sandbox{cmd: cmd, kill: kill, told: map[[2]string]int{}}
+	return policy
 }
 
-func (b *Box) warn(note string) {
+// launch starts a program with the given descriptors: in the shared sandbox if there is
+// one, else in one of its own.
+func (b *Box) launch(p program, files []*os.File) (_ *process, err error) {
+	if hidden := b.config.Policy.Files.Hide; p.args == nil {
+		p.read = worker.Needs(hidden)
+		if p.args, files, err = worker.Command(hidden, files); err != nil {
+			return nil, err
+		}
+	}
+	if b.shared != nil {
+		return b.shared.launch(jail.Exec{
+			Args: p.args, Stdin: files[0], Stdout: files[1], Stderr: files[2], ExtraFiles: files[3:], Trace: b.config.Trace, EndGroup: true,
+		})
+	}
+	ctx, kill := context.WithCancel(context.Background())
+	cmd := jail.CommandContext(ctx, b.policyFor(p), p.args[0], p.args[1:]...)
+	cmd.Dir, cmd.Env, cmd.Trace, cmd.Notify = b.config.Dir, b.config.Environ, b.config.Trace, b.warn
+	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = files[0], files[1], files[2], files[3:]
+	if err := cmd.Start(); err != nil {
+		kill()
+		return nil, err
+	}
+	return &process{running: cmd, kill: kill, told: map[[2]string]int{}, result: sync.OnceValue(func() jail.Result {
+		defer kill()
+		_ = cmd.Wait() // the result says it all
+		return withoutStagedCount(cmd.Result)
+	})}, nil
+}
+
+func (b *Box) warn(note jail.Event) {
 	if b.config.Warn == nil || isStagedCount(note) {
 		return
 	}
-	if _, told := b.warned.LoadOrStore(note, true); !told {
-		b.config.Warn(note)
+	if _, told := b.warned.LoadOrStore(note.Text, true); !told {
+		b.config.Warn(note.Text)
 	}
 }
 
-// isStagedCount reports whether a note is the one that ends every run under
-// review, and so would end every call.
-func isStagedCount(note string) bool {
-	return strings.HasPrefix(note, "staged: ") || note == "nothing is staged"
+// isStagedCount reports whether a note is the one that ends every command under review,
+// and so would end every call.
+func isStagedCount(note jail.Event) bool {
+	return note.Cause == jail.Cause(event.StagedCount) || note.Cause == jail.Cause(event.NothingStaged)
 }
 
-// start runs the program, or a worker in the given role if it has no arguments.
-func (s *sandbox) start(role worker.Role) (err error) {
-	if s.cmd.Args == nil {
-		err = worker.Prepare(s.cmd, role)
+func withoutStagedCount(of *jail.Result) jail.Result {
+	r := *of
+	r.Notes = nil
+	for _, note := range r.Events {
+		if !isStagedCount(note) {
+			r.Notes = append(r.Notes, note.Text)
+		}
 	}
-	if err == nil {
-		err = s.cmd.Start()
-	}
-	if err != nil {
-		s.kill()
-		return err
-	}
-	s.wait = sync.OnceValue(func() jail.Result {
-		defer s.kill()
-		_ = s.cmd.Wait() // the result says it all
-		result := *s.cmd.Result
-		result.Notes = slices.DeleteFunc(result.Notes, isStagedCount)
-		return result
-	})
-	return nil
+	return r
 }
 
 // untold returns what all has over the denials of earlier calls.
-func (s *sandbox) untold(all []jail.Denial) []jail.Denial {
+func (s *process) untold(all []jail.Denial) []jail.Denial {
 	fresh := []jail.Denial{}
 	for _, denial := range all {
 		key, total := [2]string{denial.Kind, denial.Target}, denial.Count
@@ -100,25 +117,6 @@ func (s *sandbox) untold(all []jail.Denial) []jail.Denial {
 		}
 	}
 	return fresh
-}
-
-// A process is a program in a sandbox, which it may share with others.
-type process struct {
-	*sandbox
-	// result waits for the program's end.
-	result func() jail.Result
-}
-
-// launch starts a program with the given descriptors.
-func (b *Box) launch(p program, files []*os.File) (process, error) {
-	if b.shared != nil {
-		return b.shared.spawn(p, files)
-	}
-	s := b.command(p, files)
-	if err := s.start(worker.Files); err != nil {
-		return process{}, err
-	}
-	return process{s, s.wait}, nil
 }
 
 func merge(base, over map[string]string) map[string]string {

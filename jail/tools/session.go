@@ -23,7 +23,7 @@ var errTimeout = errors.New("timeout")
 
 // A session is a running driver.
 type session struct {
-	process
+	*process
 	channel *channel
 	limits  jail.Limits
 	// maxOutput bounds each text of a result.
@@ -88,7 +88,7 @@ func (s *session) call(ctx context.Context, code string, last bool) (result *Res
 	x.unsent, x.last = fmt.Appendf(nil, "%s %d\n%s", x.token, len(code), code), last
 	cause := s.exchange(ctx, x, s.limits.Timeout)
 	if cause == nil && x.state == complete && !last && s.channel.sound() {
-		return x.result(x.status, jail.ReasonExited, s.untold(s.cmd.Denials())), true
+		return x.result(x.status, jail.ReasonExited, s.untold(s.running.Denials())), true
 	}
 	if x.state == complete && !last && cause == nil {
 		s.close()
@@ -141,12 +141,12 @@ func (s *session) pauseAt(deadline time.Time) {
 	paused := make(chan struct{})
 	timer := time.AfterFunc(time.Until(deadline), func() {
 		defer close(paused)
-		_ = s.cmd.Signal(syscall.SIGSTOP)
+		_ = s.running.Signal(syscall.SIGSTOP)
 	})
 	s.resume = sync.OnceFunc(func() {
 		if !timer.Stop() {
 			<-paused
-			_ = s.cmd.Signal(syscall.SIGCONT)
+			_ = s.running.Signal(syscall.SIGCONT)
 		}
 	})
 }

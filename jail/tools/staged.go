@@ -1,10 +1,11 @@
 package tools
 
 import (
+	"context"
 	"os"
 	"path/filepath"
-	"sync"
-	"syscall"
+	"slices"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -14,51 +15,63 @@ import (
 	"github.com/jail/jail/jail"
 )
 
-// Only one sandbox at a time can mount a staged set. So while an interpreter
-// lives under review, all tools run in one shared sandbox, whose command starts
-// them. A policy without subprocesses rules that out, and there each tool ends
-// the interpreter to make room.
-
-// A sharedSandbox is one whose command is a spawner.
+// A sharedSandbox runs all tools while an interpreter lives under review, since only one
+// sandbox at a time can mount a staged set.
 type sharedSandbox struct {
-	*sandbox
-	control *os.File
+	*jail.Sandbox
+	// stopped says that a call was ended early, which closes the sandbox: that is the only
+	// way to reach all that the call started.
+	stopped atomic.Bool
+}
+
+func (s *sharedSandbox) launch(e jail.Exec) (*process, error) {
+	running, err := s.Start(context.Background(), e)
+	if err != nil {
+		return nil, err
+	}
+	kill := func() {
+		s.stopped.Store(true)
+		s.Close()
+	}
+	return &process{running: running, kill: kill, told: map[[2]string]int{}, result: func() jail.Result {
+		result, _ := running.Wait() // the result says it all
+		return withoutStagedCount(result)
+	}}, nil
 }
 
 func (b *Box) staged() bool {
 	return b.config.Policy.Files.Access == jail.AccessReview
 }
 
-// makeRoom sees to it that another program can be started.
+// makeRoom lets go of a shared sandbox that has ended, or that no interpreter needs.
 func (b *Box) makeRoom() {
-	switch {
-	case !b.staged():
-	case b.shared == nil:
-		b.retireAll("staged files and no subprocesses leave room for one tool at a time")
-	case len(b.sessions) == 0 || !b.shared.alive():
+	if b.shared == nil {
+		return
+	}
+	if b.shared.stopped.Load() {
 		b.retireAll("it shared a sandbox with a call that was stopped")
 	}
+	for _, s := range b.sessions {
+		if s.channel.sound() {
+			return
+		}
+	}
+	b.retireAll("the last one ended between calls")
 }
 
 // makeRoomToStay sees to it that an interpreter can be started and kept.
 func (b *Box) makeRoomToStay() error {
 	b.makeRoom()
-	if !b.staged() || b.shared != nil || !b.config.Policy.Syscalls.Subprocesses {
+	if !b.staged() || b.shared != nil {
 		return nil
 	}
-	needs := program{read: b.virtualenv(b.lookPath(languages()[0].programs)), env: threadLimits(b.config.Policy.Limits.CPUs)}
-	ours, theirs, err := worker.SocketPair()
-	if err != nil {
-		return err
+	needs := program{env: threadLimits(b.config.Policy.Limits.CPUs)}
+	needs.read = slices.Concat(b.virtualenv(b.lookPath(languages()[0].programs)), worker.Needs(b.config.Policy.Files.Hide))
+	opened, err := jail.Open(jail.Options{Policy: b.policyFor(needs), Dir: b.config.Dir, Env: b.config.Environ, Notify: b.warn})
+	if err == nil {
+		b.shared = &sharedSandbox{Sandbox: opened}
 	}
-	defer theirs.Close()
-	s := b.command(needs, []*os.File{b.null, b.null, b.null, theirs})
-	if err := s.start(worker.Spawner); err != nil {
-		ours.Close()
-		return err
-	}
-	b.shared = &sharedSandbox{sandbox: s, control: ours}
-	return nil
+	return err
 }
 
 // yieldToWaiters ends the interpreters when another program opens the staged
@@ -87,44 +100,10 @@ func (b *Box) yieldToWaiters(s *session) {
 	}()
 }
 
-// alive reports whether the spawner still has its end of the socket.
-func (s *sharedSandbox) alive() bool {
-	polls := []unix.PollFd{{Fd: int32(s.control.Fd()), Events: unix.POLLIN}}
-	_, _ = unix.Poll(polls, 0)
-	return polls[0].Revents == 0
-}
-
-func (s *sharedSandbox) spawn(p program, files []*os.File) (process, error) {
-	if p.args == nil {
-		p.args = worker.Args("/proc/self/exe", worker.Files)
-	}
-	wait, err := worker.Spawn(s.control, p.args, files)
-	if err != nil {
-		return process{}, err
-	}
-	return process{s.sandbox, sync.OnceValue(func() jail.Result {
-		status, err := wait()
-		if err != nil {
-			s.kill()
-			return s.wait()
-		}
-		return resultOf(status, s.cmd.Denials())
-	})}, nil
-}
-
-func resultOf(status syscall.WaitStatus, denials []jail.Denial) jail.Result {
-	if status.Signaled() {
-		return jail.Result{ExitCode: 128 + int(status.Signal()), Signal: status.Signal(), Reason: jail.ReasonSignaled, Denials: denials}
-	}
-	return jail.Result{ExitCode: status.ExitStatus(), Reason: jail.ReasonExited, Denials: denials}
-}
-
 // unshare ends the shared sandbox, if there is one.
 func (b *Box) unshare() {
-	if s := b.shared; s != nil {
-		s.kill()
-		s.wait()
-		s.control.Close()
+	if b.shared != nil {
+		b.shared.Close()
 		b.shared = nil
 	}
 }

@@ -130,7 +130,8 @@ func TestReviewStagesEveryTool(t *testing.T) {
 			t.Errorf("after jail apply the workspace has %q", got)
 		}
 		c.python("open('a.txt').read()").ok("edit python shell", "review of the staged changes")
-		c.shell("kill -9 $PPID; sleep 60").fails()
+		c.shell("kill -9 $PPID; echo init is out of reach").is("init is out of reach\n")
+		c.shell("kill -9 -1; while kill -0 -1; do :; done 2>/dev/null").ok()
 		c.python("1").ok("fresh python interpreter")
 	})
 }
@@ -139,8 +140,9 @@ func TestReviewWithoutSubprocesses(t *testing.T) {
 	w := jailtest.New(t)
 	c := serve(w, "-p", w.Write("~/p.toml", "extends = 'review'\n[syscalls]\nsubprocesses = false\n"))
 	c.python("with open('a', 'w') as f: f.write('staged')").ok()
+	c.python("kept = 'the state'").ok()
 	c.call("read_file", "path", "a").is("staged")
-	c.python("open('a').read()").ok("'staged'", "one tool at a time")
+	c.python("open('a').read(), kept").ok("('staged', 'the state')")
 	if w.Exists("a") {
 		t.Error("the write was not staged")
 	}

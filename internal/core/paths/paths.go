@@ -3,9 +3,9 @@
 package paths
 
 import (
-	"io/fs"
-	"os"
+	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -28,6 +28,26 @@ func WithinAny(path string, dirs []string) bool {
 	return false
 }
 
+// Under returns those of all that are Within dir.
+func Under(all []string, dir string) (found []string) {
+	for _, path := range all {
+		if Within(path, dir) {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// AnyUnder reports whether one of all is Within dir.
+func AnyUnder(all []string, dir string) bool {
+	return slices.ContainsFunc(all, func(path string) bool { return Within(path, dir) })
+}
+
+// Parent is a faster filepath.Dir, for a clean and absolute path.
+func Parent(path string) string {
+	return path[:max(strings.LastIndexByte(path, '/'), 1)]
+}
+
 // From makes path absolute, starting at dir. It leaves ".." for Resolve, since
 // its meaning depends on the links before it.
 func From(dir, path string) string {
@@ -48,8 +68,8 @@ type Resolved struct {
 	Path string
 	// Links are those that were followed, in order.
 	Links []Link
-	// Mode is the file's type and permissions as stat gives them.
-	Mode uint32
+	// Mode and UID are as stat gives them.
+	Mode, UID uint32
 	// Err says why there is no file at Path.
 	Err error
 }
@@ -60,19 +80,17 @@ func (r Resolved) Exists() bool { return r.Err == nil }
 // Is reports whether the path leads to a file of a type such as unix.S_IFDIR.
 func (r Resolved) Is(fileType uint32) bool { return r.Err == nil && r.Mode&unix.S_IFMT == fileType }
 
-// IsDir reports whether the path leads to a folder.
+// IsDir reports whether the path leads to a directory.
 func (r Resolved) IsDir() bool { return r.Is(unix.S_IFDIR) }
 
-// A Resolver remembers what it has looked up. Its zero value is ready for one
-// goroutine to use.
-type Resolver struct {
-	seen map[string]node
-}
+// IsDevice reports whether the path leads to a character or block device.
+func (r Resolved) IsDevice() bool { return r.Is(unix.S_IFCHR) || r.Is(unix.S_IFBLK) }
 
-type node struct {
-	mode   uint32
-	target string
-	err    error
+// A Resolver remembers what it has looked up. It is for one goroutine.
+type Resolver struct {
+	// FS is where it looks. Nil is the Disk.
+	FS   FS
+	seen map[string]Info
 }
 
 // Resolve follows an absolute path without remembering anything.
@@ -91,69 +109,46 @@ func (r *Resolver) Resolve(path string) Resolved {
 			continue
 		}
 		next := filepath.Join(at.Path, name)
-		found := r.lookup(next)
+		found := r.Lstat(next)
 		switch {
 		case !at.IsDir():
-			found.err = unix.ENOTDIR
-		case found.target != "" && len(at.Links) == maxLinks:
-			found.err = unix.ELOOP
+			found.Err = unix.ENOTDIR
+		case found.Target != "" && len(at.Links) == maxLinks:
+			found.Err = unix.ELOOP
 		}
-		if found.err != nil {
-			return Resolved{Path: filepath.Join(next, rest), Links: at.Links, Err: found.err}
+		if found.Err != nil {
+			return Resolved{Path: filepath.Join(next, rest), Links: at.Links, Err: found.Err}
 		}
-		if found.target == "" {
-			at.Path, at.Mode = next, found.mode
+		if found.Target == "" {
+			at.Path, at.Mode, at.UID = next, found.Mode, found.UID
 			continue
 		}
-		at.Links = append(at.Links, Link{next, found.target})
-		if rest = found.target + "/" + rest; rest[0] == '/' {
+		at.Links = append(at.Links, Link{next, found.Target})
+		rest = found.Target + "/" + rest
+		if rest[0] == '/' {
 			at.Path = "/"
 		}
 	}
 	return at
 }
 
-func (r *Resolver) lookup(path string) node {
-	found, ok := r.seen[path]
-	if ok {
-		return found
-	}
-	var stat unix.Stat_t
-	found.err = unix.Lstat(path, &stat)
-	if found.mode = stat.Mode; found.err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		found.target, found.err = os.Readlink(path)
-	}
+// Lstat describes what is at a path, without following a link at its end.
+func (r *Resolver) Lstat(path string) Info {
 	if r.seen == nil {
-		r.seen = make(map[string]node, 128)
+		r.seen, r.FS = map[string]Info{}, cmp.Or(r.FS, Disk)
 	}
-	r.seen[path] = found
+	found, ok := r.seen[path]
+	if !ok {
+		found = r.FS.Lstat(path)
+		r.seen[path] = found
+	}
 	return found
 }
 
-// Open opens a regular file for reading. It does not wait on a FIFO or device
-// that an untrusted folder holds in the file's place.
-func Open(path string) (*os.File, error) {
-	var stat unix.Stat_t
-	err := unix.Stat(path, &stat)
-	if err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		err = unix.EINVAL
-	}
-	fd := -1
-	if err == nil {
-		fd, err = unix.Open(path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-	}
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
-	}
-	// Blocking mode keeps the file away from the runtime's poller.
-	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, 0)
-	return os.NewFile(uintptr(fd), path), nil
-}
-
-// Assume makes the resolver take a real path, and those above it, for folders
+// Assume makes the resolver take a real path, and those above it, for directories
 // that are about to be made.
 func (r *Resolver) Assume(dir string) {
-	for ; r.lookup(dir).err != nil; dir = filepath.Dir(dir) {
-		r.seen[dir] = node{mode: unix.S_IFDIR}
+	for ; r.Lstat(dir).Err != nil; dir = filepath.Dir(dir) {
+		r.seen[dir] = Info{Mode: unix.S_IFDIR}
 	}
 }

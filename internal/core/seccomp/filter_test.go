@@ -79,8 +79,8 @@ func TestListsNameEveryCallOnce(t *testing.T) {
 		afs_syscall tuxcall security lookup_dcookie epoll_ctl_old epoll_wait_old vserver`)
 	listed := slices.Concat(namesOf(calls.Allowed), namesOf(calls.Refused), removed)
 	for i, name := range listed {
-		if err := Check(name); err != nil || slices.Index(listed, name) != i {
-			t.Errorf("%s is unknown or listed twice: %v", name, err)
+		if !slices.Contains(Names(), name) || slices.Index(listed, name) != i {
+			t.Errorf("%s is unknown or listed twice", name)
 		}
 	}
 	for _, name := range slices.Concat(amd64.names, arm64.names) {
@@ -90,7 +90,7 @@ func TestListsNameEveryCallOnce(t *testing.T) {
 	}
 	// A traced call is let through, and a rule on a misspelled name would do nothing.
 	names := strings.Fields(calls.Traced)
-	for _, r := range (Options{Notify: true, NoGroupSignals: true, SharedHost: true}).rules() {
+	for _, r := range (Options{Notify: true, NoGroupKill: true, NoAsyncSignals: true, SharedHost: true}).rules() {
 		names = append(names, r.names...)
 	}
 	for _, name := range names {
@@ -182,11 +182,11 @@ func TestArgumentsAndOptions(t *testing.T) {
 		{Options{Deny: namesOf(calls.Allowed)}, "uretprobe uprobe landlock_add_rule", args{}, unix.EPERM},
 		{Options{}, "fork vfork", args{}, unix.EPERM},
 
-		{Options{NoGroupSignals: true}, "kill", args{high}, unix.EPERM},
-		{Options{NoGroupSignals: true}, "kill", args{7}, 0},
-		{Options{NoGroupSignals: true}, "fcntl", args{0, unix.F_SETFL, unix.O_ASYNC}, unix.EPERM},
-		{Options{NoGroupSignals: true}, "fcntl", args{0, unix.F_SETFL, unix.O_NONBLOCK}, 0},
-		{Options{NoGroupSignals: true}, "ioctl", args{0, fioAsync}, unix.EPERM},
+		{Options{NoGroupKill: true, NoAsyncSignals: true}, "kill", args{high}, unix.EPERM},
+		{Options{NoGroupKill: true, NoAsyncSignals: true}, "kill", args{7}, 0},
+		{Options{NoGroupKill: true, NoAsyncSignals: true}, "fcntl", args{0, unix.F_SETFL, unix.O_ASYNC}, unix.EPERM},
+		{Options{NoGroupKill: true, NoAsyncSignals: true}, "fcntl", args{0, unix.F_SETFL, unix.O_NONBLOCK}, 0},
+		{Options{NoGroupKill: true, NoAsyncSignals: true}, "ioctl", args{0, fioAsync}, unix.EPERM},
 		{Options{NoInternet: true}, "socket", args{unix.AF_UNIX}, 0},
 		{allow(Options{NoInternet: true}, "socket"), "socket", args{unix.AF_INET}, unix.EACCES},
 		{allow(Options{NoInternet: true}, "io_uring_setup"), "io_uring_setup", args{}, unix.EPERM},
@@ -210,7 +210,7 @@ func TestArgumentsAndOptions(t *testing.T) {
 			}
 			for name := range strings.FieldsSeq(c.name) {
 				number := slices.Index(a.names, name)
-				if number < 0 && Check(name) == nil {
+				if number < 0 && slices.Contains(Names(), name) {
 					continue
 				}
 				if got := interpret(t, a, c.o)(notification{arch: a.audit, number: uint32(number), args: c.args}); got != want {
@@ -232,10 +232,10 @@ func TestSupervisorAgreesWithThePlainFilter(t *testing.T) {
 	flip := func() bool { return random.IntN(2) == 0 }
 	eachArch(t, func(t *testing.T, a *arch) {
 		for range 100 {
-			o := Options{flip(), some(), some(), false, flip(), flip(), flip(), flip(), flip()}
+			o := Options{flip(), some(), some(), false, flip(), flip(), flip(), flip(), flip(), flip(), flip()}
 			plain := interpret(t, a, o)
 			o.Notify = true
-			notifying, j := interpret(t, a, o), newJudge(a, o)
+			notifying, rules := interpret(t, a, o), o.rules()
 			for i := range 4 * len(a.names) {
 				n := notification{arch: a.audit, number: uint32(i / 4)}
 				for arg := range 3 {
@@ -243,10 +243,10 @@ func TestSupervisorAgreesWithThePlainFilter(t *testing.T) {
 				}
 				got := notifying(n)
 				if got == notified {
-					denial, errno := j.decide(n)
+					denial, errno := a.classify(rules, o.Trace, n)
 					if got = failWith(errno); errno == 0 {
 						got = allowed
-					} else if denial.Detail == "" {
+					} else if denial.Cause == "" {
 						t.Fatalf("%+v has no reason", denial)
 					}
 				}

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/seccomp/calls"
+	"github.com/jail/jail/internal/core/spec"
 )
 
 // A rule refuses the named calls when all its tests hold.
@@ -14,8 +15,8 @@ type rule struct {
 	names []string
 	when  []test
 	errno unix.Errno
-	// why is the detail of the denial. A rule without one is not reported.
-	why string
+	// why is the cause of the denial. A rule without one is not reported.
+	why spec.Cause
 	// keeps is the guarantee that is given up when Options.Allow lifts the rule.
 	// A rule without one cannot be lifted.
 	keeps string
@@ -63,7 +64,7 @@ func refuse(names string, when ...test) rule {
 }
 
 func (r rule) with(errno unix.Errno) rule    { r.errno = errno; return r }
-func (r rule) because(why string) rule       { r.why = why; return r }
+func (r rule) because(why spec.Cause) rule   { r.why = why; return r }
 func (r rule) keeping(guarantee string) rule { r.keeps = guarantee; return r }
 func (r rule) routinely() rule               { r.routine = true; return r }
 
@@ -109,9 +110,12 @@ func (o Options) policyRules() (rules []rule) {
 	if o.Subprocesses && !slices.Contains(o.Deny, "clone3") {
 		clone3 = clone3.keeping("syscalls")
 	}
-	rules = append(rules, clone3, rule{names: o.Deny, errno: unix.EPERM, why: "the policy denies it"})
+	rules = append(rules, clone3, rule{names: o.Deny, errno: unix.EPERM, why: spec.PolicyDeniesCall})
+	if o.KeepAffinity {
+		rules = append(rules, refuse("sched_setaffinity").because(spec.LiftsCPULimit).routinely())
+	}
 	if !o.Subprocesses {
-		const why = "the policy allows no subprocesses (syscalls.subprocesses)"
+		const why = spec.NoSubprocesses
 		rules = append(rules,
 			refuse("fork vfork").because(why),
 			refuse("clone", lacks(0, unix.CLONE_THREAD)).because(why))
@@ -127,11 +131,10 @@ func (o Options) policyRules() (rules []rule) {
 
 func (o Options) networkRules() (rules []rule) {
 	if o.NoInternet {
-		rules = append(rules, refuse("socket socketpair", isNot(0, unix.AF_UNIX)).with(unix.EACCES).
-			because("without a network namespace, the network is kept off by refusing its sockets, loopback included"))
+		rules = append(rules, refuse("socket socketpair", isNot(0, unix.AF_UNIX)).with(unix.EACCES).because(spec.InternetSocket))
 	}
 	if o.NoUnixSockets {
-		const why = "without a mount namespace, the host's unix sockets are kept away by refusing all of them"
+		const why = spec.UnixSocket
 		rules = append(rules,
 			refuse("socket", is(0, unix.AF_UNIX)).with(unix.EACCES).because(why),
 			// One of a pair of datagram sockets can still send to any address.
@@ -139,53 +142,50 @@ func (o Options) networkRules() (rules []rule) {
 				with(unix.EACCES).because(why))
 	}
 	if o.NoInternet || o.NoUnixSockets {
-		rules = append(rules, refuse(calls.IOURing).because("io_uring could make the sockets that are refused").routinely())
+		rules = append(rules, refuse(calls.IOURing).because(spec.IOURingSockets).routinely())
 	}
 	return rules
 }
 
 // argumentRules narrows calls of the allowlist.
 func argumentRules() []rule {
-	const namespaces = "new namespaces open much of the kernel; run nested sandboxes without them, as with Chromium's --no-sandbox"
-	const families = "only unix, internet and routing sockets are allowed"
 	return []rule{
-		refuse("clone", hasAny(0, namespaceFlags)).because(namespaces).keeping("syscalls"),
-		refuse("unshare", hasAny(0, allBits&^plainUnshareFlags)).because(namespaces).keeping("syscalls"),
+		refuse("clone", hasAny(0, namespaceFlags)).because(spec.NewNamespace).keeping("syscalls"),
+		refuse("unshare", hasAny(0, allBits&^plainUnshareFlags)).because(spec.NewNamespace).keeping("syscalls"),
 		refuse("personality", isNot(0, perQuery), hasAny(0, allBits&^plainPersonalities)).
-			because("this personality weakens memory protection").keeping("syscalls"),
+			because(spec.Personality).keeping("syscalls"),
 
 		refuse("socket socketpair", isNot(0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)).
-			with(unix.EAFNOSUPPORT).because(families).keeping("syscalls"),
+			with(unix.EAFNOSUPPORT).because(spec.SocketFamily).keeping("syscalls"),
 		// getaddrinfo needs the first, ss the second and libudev the third.
 		refuse("socket", is(0, unix.AF_NETLINK), isNot(2, unix.NETLINK_ROUTE, unix.NETLINK_SOCK_DIAG, unix.NETLINK_KOBJECT_UEVENT)).
-			with(unix.EPROTONOSUPPORT).because(families).keeping("syscalls").routinely(),
+			with(unix.EPROTONOSUPPORT).because(spec.SocketFamily).keeping("syscalls").routinely(),
 
 		refuse("ioctl", is(1, unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCSETD, unix.TIOCCONS,
 			kdSetMode, kdSetEntry, kdSetString, kdSetAccents, kdSetCode, kdSetUnicode)).
-			because("it would type into the terminal or take it over").keeping("processes"),
-		refuse("setpriority", isNot(0, unix.PRIO_PROCESS)).because(reachesGroup).keeping("processes"),
-		refuse("ioprio_set", isNot(0, ioprioWhoProcess)).because(reachesGroup).keeping("processes"),
+			because(spec.TakesTerminal).keeping("processes"),
+		refuse("setpriority", isNot(0, unix.PRIO_PROCESS)).because(spec.ReachesGroup).keeping("processes"),
+		refuse("ioprio_set", isNot(0, ioprioWhoProcess)).because(spec.ReachesGroup).keeping("processes"),
 	}
 }
 
-// The command stays in its caller's process group, which no pid namespace divides.
-const reachesGroup = "it could reach processes outside; name single processes instead"
-
+// processRules allow for the command staying in its caller's process group, which no
+// pid namespace divides.
 func (o Options) processRules() (rules []rule) {
-	if o.NoGroupSignals {
-		const async = "on a terminal, signal-driven input would signal processes outside"
+	if o.NoGroupKill {
+		rules = append(rules, refuse("kill", is(0, 0)).because(spec.ReachesGroup))
+	}
+	if o.NoAsyncSignals {
 		rules = append(rules,
-			refuse("kill", is(0, 0)).because(reachesGroup),
-			refuse("fcntl", is(1, unix.F_SETFL), hasAny(2, unix.O_ASYNC)).because(async),
-			refuse("ioctl", is(1, fioAsync)).because(async))
+			refuse("fcntl", is(1, unix.F_SETFL), hasAny(2, unix.O_ASYNC)).because(spec.AsyncSignals),
+			refuse("ioctl", is(1, fioAsync)).because(spec.AsyncSignals))
 	}
 	if o.SharedHost {
-		const limits = "without a pid namespace, it could set the limits of a process outside"
 		rules = append(rules,
-			refuse(calls.IPC).because("without an ipc namespace, it could reach processes outside"),
-			refuse("kill", is(0, allBits)).because(reachesGroup),
-			refuse("prlimit64", isNot(0, 0), isNot(2, 0)).because(limits),
-			refuse("prlimit64", isNot(0, 0), isNot(2, 0).upperHalf()).because(limits))
+			refuse(calls.IPC).because(spec.SharedIPC),
+			refuse("kill", is(0, allBits)).because(spec.ReachesGroup),
+			refuse("prlimit64", isNot(0, 0), isNot(2, 0)).because(spec.OthersLimits),
+			refuse("prlimit64", isNot(0, 0), isNot(2, 0).upperHalf()).because(spec.OthersLimits))
 	}
 	for i := range rules {
 		rules[i].keeps = "processes"

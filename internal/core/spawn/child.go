@@ -1,6 +1,6 @@
 package spawn
 
-// This file and init.go run in a clone of a Go process that has no Go runtime:
+// This file, init.go and table.go run in a clone of a Go process that has no Go runtime:
 // its other threads are gone, with whatever locks they held. So:
 //
 //   - Every function is nosplit and norace, and calls only its like. Nothing
@@ -8,8 +8,8 @@ package spawn
 //   - Every signal is blocked from before the clone, so no handler runs.
 //   - Memory is reached through addresses that the kernel gave, or through the
 //     one *state, which is init's private copy.
-//   - The command shares init's memory until its exec, and writes only to its
-//     own image and its own mailbox.
+//   - A command shares init's memory until its exec, and writes only to its own
+//     image. Init never waits for one, since another command could stop it.
 
 import (
 	"unsafe"
@@ -21,6 +21,7 @@ import (
 
 // A mailbox is the room to send or receive one message.
 type mailbox struct {
+	socket uintptr
 	report report
 	order  order
 	iovec  [2]uintptr
@@ -33,6 +34,12 @@ type mailbox struct {
 	}
 	args    [6]uintptr
 	scratch [16]uint64
+}
+
+// A room is a command's memory until its exec.
+type room struct {
+	box   mailbox
+	stack [stackSize]byte
 }
 
 // at turns an address into a pointer. The addresses here are outside Go's heap,
@@ -60,7 +67,7 @@ func (m *mailbox) transfer(nr, body, size, rights, flags uintptr) int {
 	m.iovec[0], m.iovec[1] = body, size
 	m.header.iovec, m.header.iovecs = uintptr(unsafe.Pointer(&m.iovec)), 1
 	m.header.control, m.header.controlLen = uintptr(unsafe.Pointer(&m.rights)), rights
-	return raw.Syscall(nr, controlFD, uintptr(unsafe.Pointer(&m.header)), flags, 0, 0, 0)
+	return raw.Syscall(nr, m.socket, uintptr(unsafe.Pointer(&m.header)), flags, 0, 0, 0)
 }
 
 // tell sends the supervisor a report. A reportFile takes rights.fds[0] along.
@@ -106,12 +113,12 @@ func (p *image) link() {
 //go:norace
 //go:nocheckptr
 func (m *mailbox) replay(p *image) bool {
-	m.report.program = p.id
 	data := p.data()
 	for i := uintptr(0); i < p.steps; i++ {
 		s := (*step)(at(uintptr(unsafe.Pointer(p)) + unsafe.Sizeof(*p) + i*unsafe.Sizeof(step{})))
 		for n := range len(s.args) {
-			switch m.args[n] = s.args[n]; s.kinds[n] {
+			m.args[n] = s.args[n]
+			switch s.kinds[n] {
 			case argAddress:
 				m.args[n] += data
 			case argLoad:
@@ -128,7 +135,7 @@ func (m *mailbox) replay(p *image) bool {
 		case stepSkip:
 			i += m.args[0]
 		case stepPause:
-			if sys(unix.SYS_READ, pausedFD, uintptr(unsafe.Pointer(&m.scratch)), 1, 0) != 1 {
+			if sys(unix.SYS_READ, m.socket, uintptr(unsafe.Pointer(&m.scratch)), 1, 0) != 1 {
 				return false
 			}
 		default:
@@ -154,9 +161,10 @@ func (m *mailbox) replay(p *image) bool {
 //go:norace
 //go:nocheckptr
 func commandMain(address uintptr) {
-	s := (*state)(at(address))
-	m, p := &s.commandBox, (*image)(at(s.commandImage))
-	sys(unix.SYS_CLOSE, gateFD, 0, 0, 0)
+	p := (*image)(at(address))
+	m := &(*room)(at(p.data() + p.room)).box
+	m.socket = uintptr(p.files[p.socket%MaxFiles])
+	sys(unix.SYS_CLOSE_RANGE, FirstFixedFD, lastFD, 0, 0)
 	if !m.replay(p) {
 		return
 	}
@@ -208,4 +216,7 @@ func isBinary(path uintptr) bool {
 	return false
 }
 
-const atCwd = ^uintptr(-unix.AT_FDCWD - 1)
+const (
+	atCwd  = ^uintptr(-unix.AT_FDCWD - 1)
+	lastFD = 1<<32 - 1
+)

@@ -191,6 +191,7 @@ func (p *Program) Exec(paths, argv, env []string) {
 	p.exec.paths = p.list(paths)
 	p.exec.argv = p.list(append([]string{"/bin/sh"}, argv...))
 	p.exec.envp = p.list(env)
+	p.exec.room = p.reserve(int(unsafe.Sizeof(room{})))
 }
 
 // list stores a NULL-ended array of C strings.
@@ -210,9 +211,9 @@ func (p *Program) reserve(size int) uintptr {
 }
 
 // store writes the program's image to a new memory file.
-func (p *Program) store(id int) (fd, size int, err error) {
+func (p *Program) store() (fd, size int, err error) {
 	header := p.exec
-	header.id, header.steps, header.pointers = int32(id), uintptr(len(p.steps)), uintptr(len(p.pointers))
+	header.steps, header.pointers = uintptr(len(p.steps)), uintptr(len(p.pointers))
 	if fd, err = unix.MemfdCreate("program", unix.MFD_CLOEXEC); err != nil {
 		return -1, 0, os.NewSyscallError("memfd_create", err)
 	}

@@ -1,17 +1,17 @@
-// Package spawn starts and supervises a sandbox's processes without starting Go
-// a second time.
+// Package spawn starts and supervises a sandbox's processes without starting Go a
+// second time.
 //
 // One clone makes init, which replays lists of system calls that the supervisor
-// computes, forks the command, and ends every process when the command ends or
-// the supervisor dies. The supervisor's planning, init's work and the command's
-// own set-up all overlap.
+// computes, forks the commands and keeps their deadlines, and ends every process
+// when the supervisor hangs up or dies. The supervisor's planning, init's work and a
+// command's own set-up all overlap.
 package spawn
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,57 +20,54 @@ import (
 const (
 	ActionNamespaces = "make namespaces"
 	ActionExec       = "run the command"
+	actionFork       = "start a process"
 	actionSetUp      = "set up the sandbox"
 )
 
-// ErrEnded is the answer of an Init that has ended.
+// ErrEnded is the answer of an Init, or a Process, that has ended.
 var ErrEnded = errors.New("the sandbox has ended")
 
-// An Init is the supervisor's hold on a sandbox. Queue, Prepare and Launch are
-// for the one goroutine that sets it up; once Launch has succeeded, the other
-// methods are safe to call from any, while one of them waits in Wait.
+// Ignored is SIG_IGN.
+const Ignored = 1
+
+// An Init is the supervisor's hold on a sandbox. It is safe for concurrent use.
 type Init struct {
 	// Pid is init's process id outside.
 	Pid int
 
-	ordering sync.Mutex // held from an order until its answer
-	answers  chan answer
-	ended    chan struct{}
-	stops    chan struct{}
-	queued   int
+	sending sync.Mutex // keeps calls in the order of their orders, and control open
+	control int
+	// reading is full while a goroutine handles reports. See await.
+	reading chan struct{}
+	poller  int
+	ended   chan struct{}
+	end     End
+	reap    func()
 
-	mu       sync.Mutex
-	control  int // -1 once closed
-	programs map[int]*Program
-	lastID   int
-
-	watches []watch
-	waiting bool
-	failure error
-	exit    *Exit
+	mu        sync.Mutex
+	calls     []*call // the orders that have no answer yet, oldest first
+	failure   error   // of the set-up
+	processes map[int32]*Process
+	watches   map[int32]watch // nil once ended
+	lastID    int32
 }
 
-type answer struct {
-	value int32
-	err   error
-}
-
-// Exit is how a sandbox ended.
-type Exit struct {
-	Status   unix.WaitStatus
-	TimedOut bool
-	// Leftover is how many processes were still there when init ended them all.
-	Leftover int
+// End is how a sandbox ended.
+type End struct {
+	// Killed is how many processes were still there when init ended them all.
+	Killed int
 	// Usage sums up every process that ran inside.
 	Usage unix.Rusage
 }
 
-// New starts an idle init in the given CLONE_NEW namespaces. Call Close when
-// done with it.
-func New(namespaces uintptr) (*Init, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+// A Starter makes init a child of this process, by way of Clone.
+type Starter func(namespaces uintptr, control int) (pid int, err error)
+
+// New starts an idle init in the given CLONE_NEW namespaces. Call Close when done.
+func New(start Starter, namespaces uintptr) (*Init, error) {
+	pair, err := socketPair()
 	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
+		return nil, err
 	}
 	pid, err := start(namespaces, pair[1])
 	unix.Close(pair[1])
@@ -78,151 +75,94 @@ func New(namespaces uintptr) (*Init, error) {
 		unix.Close(pair[0])
 		return nil, err
 	}
-	return &Init{
-		Pid: pid, control: pair[0], programs: map[int]*Program{},
-		answers: make(chan answer, 1), ended: make(chan struct{}), stops: make(chan struct{}, 1),
-	}, nil
-}
-
-// Queue has init run a program after those queued before. Sync or Launch reports
-// its failure, after which no later program runs.
-func (i *Init) Queue(p *Program) error {
-	return i.queue(orderRun, p)
-}
-
-// Prepare queues the program that the command's own process runs. It must Pause,
-// and end in Exec.
-func (i *Init) Prepare(p *Program) error {
-	return i.queue(orderPrepare, p)
-}
-
-func (i *Init) queue(kind int32, p *Program) error {
-	i.queued++
-	if _, err := i.sendProgram(kind, p); !errors.Is(err, ErrEnded) {
-		return err
+	i := &Init{
+		Pid: pid, control: pair[0], reading: make(chan struct{}, 1), ended: make(chan struct{}),
+		reap: sync.OnceFunc(func() { Reap(pid) }), processes: map[int32]*Process{}, watches: map[int32]watch{},
 	}
-	return i.Sync()
+	i.poller, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err == nil {
+		err = unix.EpollCtl(i.poller, unix.EPOLL_CTL_ADD, i.control, &unix.EpollEvent{Events: unix.EPOLLIN})
+	}
+	if err != nil {
+		i.finish()
+		i.Close()
+		return nil, os.NewSyscallError("epoll", err)
+	}
+	return i, nil
+}
+
+func socketPair() ([2]int, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	return pair, os.NewSyscallError("socketpair", err)
+}
+
+// Queue has init run a part of the set-up, and does not wait. After a failure no
+// program runs and no command starts; Sync, Run and Launch return it.
+func (i *Init) Queue(p *Program) error {
+	_, err := i.send(order{kind: orderSetUp}, p)
+	return err
 }
 
 // Sync waits until init has run all that is queued.
 func (i *Init) Sync() error {
-	for ; i.queued > 0; i.queued-- {
-		if _, done := i.receiveUntilDone(); !done {
-			return errors.Join(i.failure, i.died())
-		}
-	}
-	return i.failure
+	_, err := i.ask(order{kind: orderAskIdle}, nil)
+	return err
 }
 
-func (i *Init) died() error {
-	if i.failure != nil {
-		return nil
-	}
-	return errors.New("the sandbox's first process ended during set-up")
-}
-
-// Launch lets the command start, and returns once it has. After timeout, unless
-// that is zero, every process gets SIGTERM, and after grace SIGKILL.
-func (i *Init) Launch(timeout, grace time.Duration) error {
-	deadline := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(timeout)), Interval: unix.NsecToTimespec(int64(grace))}
-	i.queued++
-	if err := i.send(order{kind: orderLaunch, deadline: deadline}); err != nil && !errors.Is(err, ErrEnded) {
-		return err
-	}
-	return i.Sync()
-}
-
-// Wait returns once every process inside is gone.
-func (i *Init) Wait() Exit {
-	i.waiting = true
-	for {
-		value, done := i.receiveUntilDone()
-		if !done {
-			break
-		}
-		i.answers <- answer{value, i.failure}
-		i.failure = nil
-	}
-	close(i.ended)
-	if i.exit == nil {
-		// Init was killed, and a pid namespace dies with it.
-		i.Close()
-		return Exit{Status: unix.WaitStatus(unix.SIGKILL)}
-	}
-	return *i.exit
-}
-
-// Close ends the sandbox if it still runs, and waits until init is gone. It must
-// not run at the same time as Wait.
-func (i *Init) Close() {
-	i.mu.Lock()
-	control := i.control
-	i.control = -1
-	i.mu.Unlock()
-	if control >= 0 {
-		_ = unix.Shutdown(control, unix.SHUT_RDWR)
-		unix.Close(control)
-		_ = unix.Kill(i.Pid, unix.SIGCONT)
-		reap(i.Pid)
-	}
-}
-
-// Kill has init end every process. Wait then returns.
-func (i *Init) Kill() {
-	_ = i.send(order{kind: orderFinish})
-}
-
-// Run has init run a program now, and waits for it.
+// Run has init run a program, and waits for it.
 func (i *Init) Run(p *Program) error {
-	i.ordering.Lock()
-	defer i.ordering.Unlock()
-	id, err := i.sendProgram(orderRun, p)
-	if err == nil {
-		_, err = i.await()
-	}
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	delete(i.programs, id)
+	_, err := i.ask(order{kind: orderRun}, p)
 	return err
 }
 
-// Signal sends the command a signal.
-func (i *Init) Signal(signal unix.Signal) error {
-	_, err := i.ask(orderSignal, signal)
-	return err
+// Idle reports whether no process is left in the sandbox.
+func (i *Init) Idle() bool {
+	answer, _ := i.ask(order{kind: orderAskIdle}, nil)
+	return answer == 1
 }
 
-// Relay passes on a signal that the supervisor got, unless it went to their
-// common process group and the command has it already.
-func (i *Init) Relay(signal unix.Signal) error {
-	_, err := i.ask(orderRelay, signal)
-	return err
-}
-
-// Stops yields a value after the command has stopped.
-func (i *Init) Stops() <-chan struct{} { return i.stops }
-
-// StoppedBy returns the signal that holds the command stopped now, unless that
-// stops the supervisor as well. Otherwise it returns zero.
-func (i *Init) StoppedBy() unix.Signal {
-	signal, _ := i.ask(orderAskStop, 0)
-	return unix.Signal(signal)
-}
-
-func (i *Init) ask(kind int32, signal unix.Signal) (int32, error) {
-	i.ordering.Lock()
-	defer i.ordering.Unlock()
-	if err := i.send(order{kind: kind, arg: int32(signal)}); err != nil {
+// ask sends an order, and waits for its answer.
+func (i *Init) ask(o order, p *Program, files ...int) (int32, error) {
+	c, err := i.send(o, p, files...)
+	if err != nil {
 		return 0, err
 	}
-	return i.await()
+	answered := i.await(c.done)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if !answered {
+		return 0, cmp.Or(i.failure, ErrEnded)
+	}
+	return c.answer, cmp.Or(i.failure, c.err)
 }
 
-func (i *Init) await() (int32, error) {
-	select {
-	case a := <-i.answers:
-		return a.value, a.err
-	case <-i.ended:
-		return 0, ErrEnded
+// Kill has init end every process, and then itself.
+func (i *Init) Kill() {
+	i.sending.Lock()
+	defer i.sending.Unlock()
+	if i.control >= 0 {
+		_ = unix.Shutdown(i.control, unix.SHUT_WR)
 	}
+}
+
+// Wait returns once every process inside is gone. Init may still be taking the
+// sandbox apart.
+func (i *Init) Wait() End {
+	i.await(nil)
+	return i.end
+}
+
+// Close ends the sandbox, and waits until init is gone. Call it once.
+func (i *Init) Close() {
+	i.Kill()
+	if !isClosed(i.ended) { // without a pid namespace, it can be stopped
+		_ = unix.Kill(i.Pid, unix.SIGCONT)
+	}
+	i.Wait()
+	i.sending.Lock()
+	defer i.sending.Unlock()
+	unix.Close(i.control)
+	unix.Close(i.poller)
+	i.control = -1
+	i.reap()
 }

@@ -2,49 +2,52 @@ package spawn
 
 import "golang.org/x/sys/unix"
 
-// The supervisor and init talk over one SOCK_SEQPACKET pair, and share the
-// layout of these types.
+// The supervisor and init talk over one SOCK_SEQPACKET pair, and share the layout of
+// these types. Until its exec, each command has such a pair of its own.
 
-// MaxFiles is the most descriptors that one Program can carry.
-const MaxFiles = 128
+const (
+	// MaxFiles is the most descriptors that one Program can carry.
+	MaxFiles = 128
+	// MaxCommands is the most commands that run at once in one sandbox.
+	MaxCommands = 256
+)
 
 // Init keeps its own descriptors above those that programs bring, so that those
 // arrive numbered from zero.
 const (
 	// FirstFixedFD and the 63 after it are free for programs to dup3 onto.
 	FirstFixedFD = 160
-
 	// SpareFD is for a descriptor that init should hold until it ends.
 	SpareFD = 239
 
 	controlFD = 240 // to the supervisor
 	signalsFD = 241 // a signalfd for SIGCHLD
-	timerFD   = 242 // the command's deadline
-	gateFD    = 243 // init's end of a socket that holds the command back, and closes at exec
-	pausedFD  = 244 // the command's end of it
+	timerFD   = 242 // the nearest deadline
 )
 
-// An order goes from the supervisor to init.
+// An order goes from the supervisor to init, which answers each with reportDone.
 type order struct {
-	kind, arg int32
-	deadline  unix.ItimerSpec
+	kind, command, arg int32
+	Terms
 }
 
 const (
-	orderRun     = iota + 1 // run the program that comes with it, then report done
-	orderPrepare            // the same, in a new process that becomes the command
-	orderLaunch             // start the deadline, let the command go on, and report done
+	orderSetUp   = iota + 1 // run the program of size arg that comes with it; if that fails, run no other
+	orderRun                // the same, but a failure does not last
+	orderFork               // run it in a new process, which becomes the command
+	orderLaunch             // put the command under the Terms, and end its Pause through the socket that comes with it
 	orderSignal             // send the command signal arg
 	orderRelay              // the same, unless it has had it along with the supervisor
-	orderAskStop            // report done, with the signal that has stopped the command alone
-	orderFinish             // kill every process, and report the exit
+	orderKill               // kill what a timeout would
+	orderAskStop            // answer with the signal that has stopped the command alone
+	orderAskIdle            // answer 1 if no process is left
 )
 
-// A report goes from init, or from the command before its exec, to the supervisor.
+// A report goes from init, or from a command before its exec, to the supervisor.
 type report struct {
-	kind, value, errno int32
-	program, leftover  int32
-	usage              unix.Rusage
+	kind, command, value, errno int32
+	timedOut, idle              bool
+	usage                       unix.Rusage
 }
 
 const (
@@ -52,23 +55,26 @@ const (
 	reportFailed             // step value of a program failed with errno
 	reportFile               // a program hands over its file number value
 	reportStopped            // the command stopped
-	reportExited             // all processes are gone: value is the wait status, errno is 1 after a timeout
+	reportExited             // the command ended with the wait status value
+	reportEnded              // all processes are gone, of which init had to kill value
 )
 
 // Failures outside any program's steps.
 const (
 	stepNamespaces = -1 - iota
 	stepLoad
+	stepFork
 	stepExec
 )
 
 // An image is a Program as init maps it: this header, the steps, the offsets of
 // the pointers in the data, and the data.
 type image struct {
-	id                int32
-	steps, pointers   uintptr
-	files             [MaxFiles]int32 // filled in by init
-	paths, argv, envp uintptr         // for exec: data offsets of NULL-ended lists
+	steps, pointers uintptr
+	files           [MaxFiles]int32 // filled in by init
+	// For a command: the data offsets of exec's NULL-ended lists and of its room, and
+	// which of the files is its socket.
+	paths, argv, envp, room, socket uintptr
 }
 
 // A step is one system call. An argument is a number, the address of data, or

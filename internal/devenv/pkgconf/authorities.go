@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
 )
 
 // authorityVariables name a file of certificates, or a folder or list of folders.
@@ -80,7 +82,7 @@ func (r *reader) certificates(path string) string {
 	switch {
 	case !ok || r.CopyTo == "":
 		return path
-	case slices.ContainsFunc(systemAuthorities, func(dir string) bool { return below(real, dir) }):
+	case slices.ContainsFunc(systemAuthorities, func(dir string) bool { return paths.Within(real, dir) }):
 		return real
 	case r.copies[real] != "":
 		return r.copies[real]

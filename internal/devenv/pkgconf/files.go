@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,41 +11,21 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/jail/jail/internal/core/paths"
 )
 
-const (
-	maxFile  = 4 << 20
-	maxLinks = 40
-)
+const maxFile = 4 << 20
 
-// Trusted returns the real path of a file, unless it is missing, relative or
-// reached by way of an untrusted folder.
+// Trusted returns the real path of a file, unless it is missing, relative or reached
+// by way of an untrusted folder.
 func (u User) Trusted(path string) (real string, ok bool) {
-	if _, err := os.Stat(path); err != nil || !filepath.IsAbs(path) {
+	found := paths.Resolve(path)
+	throughUntrusted := slices.ContainsFunc(found.Links, func(link paths.Link) bool { return paths.WithinAny(link.Path, u.Untrusted) })
+	if !filepath.IsAbs(path) || !found.Exists() || throughUntrusted || paths.WithinAny(found.Path, u.Untrusted) {
 		return "", false
 	}
-	real, rest := "/", strings.Split(path, "/")
-	for links := 0; len(rest) > 0; {
-		next := filepath.Join(real, rest[0])
-		rest = rest[1:]
-		if links > maxLinks || slices.ContainsFunc(u.Untrusted, func(dir string) bool { return below(next, dir) }) {
-			return "", false
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			real = next
-			continue
-		}
-		if links++; filepath.IsAbs(target) {
-			real = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return real, true
-}
-
-func below(path, dir string) bool {
-	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+	return found.Path, true
 }
 
 // bytes returns a trusted file's content, or nil.
@@ -63,14 +42,13 @@ func (r *reader) bytes(path string) []byte {
 }
 
 func readRegular(path string) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
+	file, err := paths.Open(path)
+	if errors.Is(err, syscall.EINVAL) { // such as /dev/null
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, err
-	}
 	content, err := io.ReadAll(io.LimitReader(file, maxFile+1))
 	if len(content) > maxFile {
 		return nil, errors.New("it is larger than 4 MiB")

@@ -5,13 +5,13 @@ package pkgconf
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 )
 
 // A User is whose settings to read.
@@ -36,8 +36,8 @@ type Settings struct {
 	Registries []string
 	// Replaced holds the built-in registries that the settings do away with.
 	Replaced map[Default]bool
-	// Problems lists the files that could not be used, and is safe to print.
-	Problems []string
+	// Problems lists the files that could not be used.
+	Problems []spec.Reason
 }
 
 // A Default is a registry that a tool uses unless told otherwise.
@@ -111,7 +111,7 @@ func (r *reader) passed(name string) bool {
 }
 
 func (r *reader) problem(path string, err error) {
-	r.Problems = append(r.Problems, text.Printable(fmt.Sprintf("ignored %s: %v", path, err)))
+	r.Problems = append(r.Problems, spec.Reason{Cause: event.SettingsIgnored, Subject: path, Other: err.Error()})
 }
 
 func (r *reader) write(path, content string) {

@@ -186,7 +186,7 @@ func TestBrokenFilesAreNamed(t *testing.T) {
 		".npmrc":             {strings.Repeat("\n", maxFile+1), "4 MiB"},
 	} {
 		u, _ := newUser(t, map[string]string{file: c[0]})
-		if s := Online(u); len(s.Problems) != 1 || !strings.Contains(s.Problems[0], file) || !strings.Contains(s.Problems[0], c[1]) || len(s.Files) > 0 {
+		if s := Online(u); len(s.Problems) != 1 || !strings.Contains(s.Problems[0].Subject, file) || !strings.Contains(s.Problems[0].Other, c[1]) || len(s.Files) > 0 {
 			t.Errorf("%s: got %q", file, s.Problems)
 		}
 	}

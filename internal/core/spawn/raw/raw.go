@@ -23,10 +23,3 @@ func Syscall(nr, a0, a1, a2, a3, a4, a5 uintptr) int
 // entry with arg and exits when that returns. It has no goroutine of its own, so
 // entry must be a top-level function that keeps the invariants of package spawn.
 func CloneOnto(flags, stack uintptr, entry func(arg uintptr), arg uintptr) int
-
-// SignalPipe is the descriptor to which the SignalHandler writes.
-var SignalPipe int64
-
-// SignalHandler returns the address of a handler for sigaction, which writes the
-// signal's number to SignalPipe as one byte.
-func SignalHandler() uintptr

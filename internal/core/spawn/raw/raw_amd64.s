@@ -35,19 +35,3 @@ child:
 	MOVQ  $231, AX // exit_group
 	SYSCALL
 	INT   $3
-
-// The kernel calls this with the signal in DI, and restores every register after.
-TEXT onSignal<>(SB), NOSPLIT|NOFRAME, $0
-	MOVQ SP, SI
-	SUBQ $8, SI
-	MOVB DI, (SI)
-	MOVQ ·SignalPipe(SB), DI
-	MOVQ $1, DX
-	MOVQ $1, AX // write
-	SYSCALL
-	RET
-
-TEXT ·SignalHandler(SB), NOSPLIT, $0-8
-	LEAQ onSignal<>(SB), AX
-	MOVQ AX, ret+0(FP)
-	RET

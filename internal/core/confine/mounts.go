@@ -1,0 +1,319 @@
+package confine
+
+import (
+	"maps"
+	"os"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// What covers hidden paths is kept in spec.OwnDir, since a cover may be needed again
+// while commands run.
+const (
+	ownDir         = ".jail"
+	emptyFile      = ownDir + "/empty"
+	emptyDir       = ownDir + "/empty.d"
+	unreadableFile = ownDir + "/unreadable"
+	unreadableDir  = ownDir + "/unreadable.d"
+)
+
+// An overlay's options name its layers by descriptor, because a colon or comma
+// in a path would split it.
+const (
+	privateFD    = spawn.FirstFixedFD
+	firstLayerFD = spawn.FirstFixedFD + 1
+)
+
+const stepsPerMount = 6 // about
+
+// A builder writes the steps for a file tree. Until pivot, the new root lies on top
+// of the old one and is the working directory: absolute paths are the host's, and
+// relative ones the sandbox's.
+type builder struct {
+	*spawn.Program
+	spec *spec.Spec
+	// early holds what is mounted ahead of the rest, and made the mount points there are.
+	early  spec.Tree
+	made   map[string]bool
+	sealed []string
+	// root leads to the sandbox's root: it is empty before pivot, and "/" after.
+	root string
+	// idmappedEtc, if set, is the content of /etc, ready to be attached.
+	idmappedEtc *os.File
+}
+
+// mountEarly makes those of the mounts so far that the rest of the plan cannot remove.
+func (b *builder) mountEarly() {
+	b.Grow(stepsPerMount * len(b.spec.Mounts))
+	for m := range b.spec.Mounts.Sorted {
+		mayBeIDMapped := m.Path == "/etc" && b.spec.Host.OwnsSystem
+		if m.Kind != spec.Private && b.spec.Mounts.Around(m.Path).Kind == spec.Root && !mayBeIDMapped {
+			b.mount(m)
+			b.early[m.Path] = m
+		}
+	}
+}
+
+// mountRest completes the tree.
+func (b *builder) mountRest() {
+	b.Grow(2 * stepsPerMount * max(len(b.spec.Mounts)-len(b.early), 0))
+	for m := range b.spec.Mounts.Sorted {
+		if early, ok := b.early[m.Path]; ok && reflect.DeepEqual(m, early) {
+			continue
+		}
+		b.mount(m)
+		// What this one covers has to be mounted again.
+		if len(b.early.Below(m.Path)) > 0 && m.Kind != spec.Link {
+			maps.DeleteFunc(b.early, func(path string, _ spec.Mount) bool { return paths.Within(path, m.Path) })
+			maps.DeleteFunc(b.made, func(path string, _ bool) bool { return path != m.Path && paths.Within(path, m.Path) })
+		}
+	}
+}
+
+// pivot makes the root read-only, moves into it and lets go of the host's.
+func (b *builder) pivot() {
+	b.For(actionRoot, "")
+	for _, path := range append(b.sealed, ".") {
+		b.setAttributes(spawn.Cwd, path, 0, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	}
+	b.Close(spawn.N(privateFD))
+	here := b.String(".")
+	b.Call(unix.SYS_PIVOT_ROOT, here, here)
+	b.Call(unix.SYS_UMOUNT2, here, spawn.N(unix.MNT_DETACH))
+}
+
+func (b *builder) makeRoot() {
+	b.For(actionRoot, "")
+	b.early, b.made = spec.Tree{}, map[string]bool{"/": true, spec.OwnDir: true}
+	// Were it to follow the host, a new mount would arrive writable.
+	b.Call(unix.SYS_MOUNT, spawn.N(0), b.String("/"), spawn.N(0), spawn.N(unix.MS_REC|unix.MS_PRIVATE), spawn.N(0))
+	context := b.Call(unix.SYS_FSOPEN, b.String("tmpfs"), spawn.N(unix.FSOPEN_CLOEXEC))
+	b.Call(unix.SYS_FSCONFIG, context, spawn.N(unix.FSCONFIG_SET_STRING), b.String("mode"), b.String("755"), spawn.N(0))
+	b.Call(unix.SYS_FSCONFIG, context, spawn.N(unix.FSCONFIG_CMD_CREATE), spawn.N(0), spawn.N(0), spawn.N(0))
+	root := b.Call(unix.SYS_FSMOUNT, context, spawn.N(unix.FSMOUNT_CLOEXEC), spawn.N(unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV))
+	b.Close(context)
+	b.Call(unix.SYS_FCHDIR, root)
+	b.attach(root, "/")
+
+	b.mkdir(spawn.Cwd, ownDir, 0o711)
+	b.mkdir(spawn.Cwd, emptyDir, 0o555)
+	b.mkdir(spawn.Cwd, unreadableDir, 0)
+	b.mkfile(emptyFile, 0o444)
+	b.mkfile(unreadableFile, 0)
+
+	// One file system backs every private directory, so one size bounds them all.
+	// It sits at /tmp, where the sandbox's own /tmp comes to cover it.
+	options := "mode=700"
+	if size := b.spec.Policy.TmpSize; size > 0 {
+		const bytesPerInode = 1024 // about what the kernel spends on one
+		options += ",size=" + strconv.FormatInt(size, 10) + ",nr_inodes=" + strconv.FormatInt(size/bytesPerInode+1024, 10)
+	}
+	b.mountPoint("/tmp", true)
+	b.mountNew("tmpfs", "tmp", unix.MS_NOSUID|unix.MS_NODEV, options)
+	b.openAs("tmp", privateFD)
+}
+
+func (b *builder) mount(m spec.Mount) {
+	b.For("mount", m.Path)
+	inside, around := m.Path[1:], b.spec.Mounts.Around(m.Path)
+	// Missing paths can be made there without touching the host's files.
+	ours := around.Kind == spec.Root || around.Kind == spec.Private || around.Kind == spec.Skeleton || around.Reused
+	switch {
+	case m.Kind == spec.Link && ours:
+		b.mountPoint(paths.Parent(m.Path), true)
+		b.Try(func() { b.Call(unix.SYS_SYMLINKAT, b.String(m.Source), spawn.Cwd, b.String(inside)) }, unix.EEXIST)
+		return
+	case m.Kind == spec.Generated && ours && !around.Reused:
+		b.mountPoint(paths.Parent(m.Path), true)
+		b.WriteFile(spawn.Cwd, inside, m.Content, unix.O_CREAT|unix.O_EXCL, 0o644)
+		return
+	case ours:
+		b.mountPoint(m.Path, m.Dir)
+	}
+	b.made[m.Path] = true
+	switch m.Kind {
+	case spec.Bind:
+		if m.Path == "/etc" && b.idmappedEtc != nil {
+			b.Call(unix.SYS_MOVE_MOUNT, b.File(int(b.idmappedEtc.Fd())), b.String(""), spawn.Cwd, b.String(inside), spawn.N(unix.MOVE_MOUNT_F_EMPTY_PATH))
+			return
+		}
+		b.pin(m, inside)
+		b.bind(m.HostPath(), inside, attributes(m), m.Optional)
+	case spec.Overlay:
+		b.overlay(m)
+	case spec.Private:
+		b.private(m)
+	case spec.Skeleton:
+		b.mountNew("tmpfs", inside, unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
+		b.sealed = append(b.sealed, inside)
+	case spec.Empty, spec.Unreadable:
+		b.cover(coverFor(m), inside)
+	case spec.Generated:
+		source := ownDir + "/" + m.Backing()
+		b.WriteFile(spawn.Cwd, source, m.Content, unix.O_CREAT, 0o444)
+		b.cover(source, inside)
+	case spec.Proc:
+		b.proc(inside)
+	case spec.Ptys:
+		b.mountNew("devpts", inside, unix.MS_NOSUID|unix.MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")
+	}
+}
+
+func attributes(m spec.Mount) uint64 {
+	set := uint64(unix.MOUNT_ATTR_NOSUID)
+	if !m.Writable {
+		set |= unix.MOUNT_ATTR_RDONLY
+	}
+	if !m.Device {
+		set |= unix.MOUNT_ATTR_NODEV
+	}
+	return set
+}
+
+func coverFor(m spec.Mount) string {
+	source := emptyFile
+	if m.Kind == spec.Unreadable {
+		source = unreadableFile
+	}
+	if m.Dir {
+		source += ".d"
+	}
+	return source
+}
+
+// bind shows source at target. Source held no links when it was planned, so one
+// that has appeared since, perhaps from another sandbox, is an error.
+func (b *builder) bind(source, target string, set uint64, optional bool) {
+	steps := func() {
+		b.For(ActionOpen, source)
+		fd := b.open(source)
+		b.For("mount", source)
+		b.clone(fd, "", target, set)
+		b.Close(fd)
+	}
+	if optional {
+		b.Try(steps, unix.ENOENT)
+	} else {
+		steps()
+	}
+}
+
+// cover lays source over target, unless the host has just removed that.
+func (b *builder) cover(source, target string) {
+	b.Try(func() {
+		b.Close(b.Call(unix.SYS_OPENAT, spawn.Cwd, b.String(target), spawn.N(unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC)))
+		b.clone(spawn.Cwd, source, target, unix.MOUNT_ATTR_RDONLY)
+	}, unix.ENOENT)
+}
+
+// pin makes mount points of a Bind's Pins, which the kernel then refuses to rename
+// or remove by any path. They are made in a copy of the Bind at a place that no
+// command sees, so no mount boundary appears that would fail renames across it.
+func (b *builder) pin(m spec.Mount, unseen string) {
+	if len(m.Pins) == 0 {
+		return
+	}
+	b.bind(m.HostPath(), unseen, 0, false)
+	// Deepest first, as each pin hides what is below it.
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(m.Pins))) {
+		b.For("pin", path)
+		b.cover(b.root+coverFor(spec.Mount{Dir: m.Pins[path]}), unseen+path[len(m.Path):])
+	}
+}
+
+func (b *builder) private(m spec.Mount) {
+	mode, set := uint32(0o1777), uint64(0)
+	if !slices.Contains([]string{"/tmp", "/var/tmp", "/dev/shm"}, m.Path) {
+		mode = 0o755
+	}
+	if b.spec.Policy.NoExecTemp {
+		set = unix.MOUNT_ATTR_NOEXEC
+	}
+	b.mkdir(spawn.N(privateFD), m.Backing(), mode)
+	b.clone(spawn.N(privateFD), m.Backing(), m.Path[1:], set)
+}
+
+func (b *builder) overlay(m spec.Mount) {
+	fd := firstLayerFD
+	layer := func(path string) string {
+		b.For(ActionOpen, path)
+		b.openAs(path, fd)
+		fd++
+		return "/proc/self/fd/" + strconv.Itoa(fd-1)
+	}
+	var lower []string
+	for _, path := range m.Lower {
+		lower = append(lower, layer(path))
+	}
+	upper := "/proc/self/fd/" + strconv.Itoa(privateFD) + "/" + m.Backing()
+	work := upper + ".work"
+	if m.Upper != "" {
+		upper, work = layer(m.Upper), layer(m.Work)
+	} else {
+		b.mkdir(spawn.N(privateFD), m.Backing(), 0o755)
+		b.mkdir(spawn.N(privateFD), m.Backing()+".work", 0o700)
+	}
+	// Without volatile, unmounting would sync the whole disk.
+	options := "userxattr,volatile,lowerdir=" + strings.Join(lower, ":") + ",upperdir=" + upper + ",workdir=" + work
+	b.For(ActionOverlay, m.Path)
+	mount := func() { b.mountNew("overlay", m.Path[1:], unix.MS_NOSUID|unix.MS_NODEV, options) }
+	if m.Optional {
+		b.Else(mount, func() { b.clone(spawn.N(firstLayerFD+len(lower)-1), "", m.Path[1:], attributes(spec.Mount{})) })
+	} else {
+		mount()
+	}
+	b.Call(unix.SYS_CLOSE_RANGE, spawn.N(firstLayerFD), spawn.N(fd-1), spawn.N(0))
+}
+
+// mountPoint makes a path, and the directories that lead to it.
+func (b *builder) mountPoint(path string, isDir bool) {
+	if b.made[path] {
+		return
+	}
+	around := b.spec.Mounts.Around(path)
+	if dir := paths.Parent(path); around.Path != dir {
+		b.mountPoint(dir, true)
+	}
+	b.made[path] = true
+	create := func() {
+		if isDir {
+			b.mkdir(spawn.Cwd, path[1:], 0o755)
+		} else {
+			b.mkfile(path[1:], 0o644)
+		}
+	}
+	if !around.Reused {
+		create()
+		return
+	}
+	// A link that an earlier run left would lead the next steps to the host.
+	b.Try(create, unix.EEXIST)
+	b.Close(b.open(path[1:]))
+}
+
+// mkdirAll makes a directory and those above it, where they are missing, after pivot.
+func (b *builder) mkdirAll(path string) {
+	if path != "/" {
+		b.mkdirAll(paths.Parent(path))
+		b.Try(func() { b.mkdir(spawn.Cwd, path, 0o755) })
+	}
+}
+
+// addCover lays a cover after pivot: a Bind makes its own path read-only, and the
+// other kinds hide it.
+func (b *builder) addCover(m spec.Mount) {
+	b.For("cover", m.Path)
+	if m.ShowsHost() {
+		b.cover(m.Path, m.Path)
+	} else {
+		b.cover("/"+coverFor(m), m.Path)
+	}
+}

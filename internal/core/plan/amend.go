@@ -1,0 +1,43 @@
+package plan
+
+import (
+	"maps"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// Amend returns the Spec of a running sandbox with the covers of a newer plan, and
+// the mounts that this adds or changes. It takes no grant from the newer plan.
+func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS) (amended *spec.Spec, changed []spec.Mount) {
+	editors := s.Editors
+	s.Covers, s.Mounts = newer.Covers, maps.Clone(s.Mounts)
+	s.Editors = editors
+	maps.DeleteFunc(s.Mounts, func(path string, m spec.Mount) bool {
+		return m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
+	})
+	for m := range newer.Mounts.Sorted {
+		old := s.Mounts[m.Path]
+		newCover := m.Cover && !old.Cover && s.Mounts.At(m.Path).ShowsHost()
+		switch {
+		case !s.Host.UserNamespaces:
+			if newCover { // Landlock's rules are fixed
+				s.Unenforced = append(s.Unenforced, m.Path)
+			}
+			continue
+		case newCover && m.Kind == spec.Overlay:
+			m.Kind, m.Writable, m.Lower = spec.Bind, false, nil
+		case newCover:
+		case old.Kind == spec.Generated && paths.Within(m.Path, spec.OwnDir) && m.Content != old.Content:
+		case old.WritesHost() && !maps.Equal(m.Pins, old.Pins):
+			old.Pins = m.Pins
+			m = old
+		default:
+			continue
+		}
+		s.Mounts[m.Path] = m
+		changed = append(changed, m)
+	}
+	s.Guarantees = guaranteesOf(&s)
+	return &s, changed
+}

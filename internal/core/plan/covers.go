@@ -1,0 +1,272 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// Findings are what the granted directories hold. They can only take rights away.
+type Findings struct {
+	// Settings lists what git, an editor, an agent or jail acts on unasked, whether
+	// it exists or not. Unsearchable lists what could not be looked into.
+	Settings, Unsearchable []string
+	// Secrets lists the .env files that git does not track.
+	Secrets []string
+	// Worktrees maps the git directories of linked worktrees to their work trees.
+	Worktrees map[string]string
+	// Tracks reports whether git tracks a file, or anything in a directory.
+	Tracks func(path string) bool
+}
+
+// addCovers protects and hides what lies in the granted directories.
+func (d *Draft) addCovers(found Findings) {
+	s := &d.s
+	s.Protected, s.Listed, d.tracks = map[string]spec.Origin{}, map[string][]paths.Entry{}, found.Tracks
+	for _, path := range found.Unsearchable {
+		d.protect(path, spec.Origin{Cause: spec.Unsearchable})
+	}
+	for _, value := range d.outerFirst(s.Policy.Protect) {
+		d.protect(s.Absolute(value), spec.Origin{Cause: spec.PolicyProtects, Key: "files.protect", Value: value})
+	}
+	for _, path := range found.Settings {
+		d.protect(path, runsUnasked)
+	}
+	for _, path := range paths.Under(s.Granted, s.Workspace) {
+		if spec.HasProtectedName(path[len(s.Workspace):]) && filepath.Base(path) != ".git" {
+			d.protect(path, runsUnasked)
+		}
+	}
+	for _, gitDir := range slices.Sorted(maps.Keys(found.Worktrees)) {
+		d.coverWorktree(gitDir, found.Worktrees[gitDir])
+	}
+	d.coverHomes()
+	d.coverOwnDirs()
+	for _, path := range found.Secrets {
+		d.hide(path, spec.Origin{Cause: spec.Untracked}, s.Unhidden)
+	}
+	for _, value := range d.outerFirst(s.Policy.Hide) {
+		path := s.Absolute(value)
+		d.hide(path, spec.Origin{Cause: spec.PolicyHides, Key: "files.hide", Value: value}, paths.Under(s.Unhidden, d.Resolve(path).Path))
+	}
+}
+
+var runsUnasked = spec.Origin{Cause: spec.RunsUnasked}
+
+// outerFirst orders the policy's paths so that an entry inside an exception to
+// another still counts: the nearest one decides.
+func (d *Draft) outerFirst(values []string) []string {
+	return slices.SortedStableFunc(slices.Values(values), func(a, b string) int {
+		return strings.Compare(d.Resolve(d.s.Absolute(a)).Path, d.Resolve(d.s.Absolute(b)).Path)
+	})
+}
+
+// exceptions resolves entries of Unprotect or Unhide. Each names a link itself and,
+// unless a command could have made that link, what it leads to.
+func (d *Draft) exceptions(values []string) (real []string) {
+	for _, value := range values {
+		path := d.s.Absolute(value)
+		if found := d.Resolve(path); !d.passesUntrustedLink(found) {
+			real = append(real, found.Path)
+		}
+		if dir := d.Resolve(filepath.Dir(path)); !d.passesUntrustedLink(dir) {
+			real = append(real, filepath.Join(dir.Path, filepath.Base(path)))
+		}
+	}
+	return real
+}
+
+func (d *Draft) coverWorktree(gitDir, tree string) {
+	s := &d.s
+	// The worktrees of a bare repository often lie in it.
+	if paths.Within(tree, d.gitDir) && !paths.Within(tree, s.Workspace) && !paths.Within(s.Workspace, tree) {
+		d.hide(tree, spec.Origin{Cause: spec.OtherWorktree}, slices.Concat(s.Unhidden, paths.Under(s.Granted, tree)))
+	}
+	if !s.Mounts.At(tree).ShowsHost() { // it looks deleted, so git would prune it
+		d.protect(gitDir, spec.Origin{Cause: spec.OtherWorktreeRecord})
+	}
+}
+
+// coverHomes guards a home where a grant reaches into it.
+func (d *Draft) coverHomes() {
+	s := &d.s
+	grantsMore := slices.ContainsFunc(s.Granted, func(path string) bool { return path != s.Workspace })
+	for _, home := range s.Homes {
+		if !grantsMore && !paths.Within(home, s.Workspace) {
+			continue
+		}
+		for _, name := range spec.StartupPaths {
+			if path := home + "/" + name; !slices.Contains(s.Granted, path) {
+				d.protect(path, runsUnasked)
+			}
+		}
+		for _, name := range spec.CredentialPaths {
+			if path := home + "/" + name; s.Mounts.At(path).ShowsHost() {
+				d.hide(path, spec.Origin{Cause: spec.Credentials}, slices.Concat(s.Unhidden, paths.Under(s.Granted, path)))
+			}
+		}
+	}
+}
+
+// coverOwnDirs keeps a wide grant from reaching jail's settings, trust records and
+// kept caches. One that is missing is made, or the command could make it.
+func (d *Draft) coverOwnDirs() {
+	s, caller := &d.s, d.in.Caller
+	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir} {
+		found := d.Resolve(dir)
+		around := s.Mounts.At(found.Path)
+		if !around.ShowsHost() {
+			d.pinLinks(found)
+			continue
+		}
+		if errors.Is(found.Err, unix.ENOENT) && around.WritesHost() {
+			s.Create = append(s.Create, found.Path)
+			d.resolver.Assume(found.Path)
+		}
+		if dir == caller.ConfigDir {
+			d.protect(dir, runsUnasked)
+		} else {
+			d.hide(dir, spec.Origin{Cause: spec.JailsOwn}, paths.Under(s.Granted, found.Path))
+		}
+	}
+}
+
+// reach resolves a path, or else the directory on the way that cannot be entered,
+// which the command could open up.
+func (d *Draft) reach(path string) (found paths.Resolved, locked bool) {
+	for found = d.Resolve(path); errors.Is(found.Err, unix.EACCES); locked = true {
+		found = d.Resolve(paths.Parent(found.Path))
+	}
+	return found, locked
+}
+
+// protect keeps what path leads to as it is.
+func (d *Draft) protect(path string, origin spec.Origin) {
+	s := &d.s
+	found, _ := d.reach(path)
+	byPolicy, exceptions := origin.Key != "", s.Unprotected
+	if byPolicy { // a wider exception does not undo the policy's own entry
+		exceptions = paths.Under(exceptions, found.Path)
+	}
+	if paths.WithinAny(filepath.Clean(path), exceptions) || paths.WithinAny(found.Path, exceptions) {
+		return
+	}
+	d.pinLinks(found)
+	for _, link := range found.Links {
+		if paths.WithinAny(link.Path, s.Staged) {
+			s.StagedLinks = append(s.StagedLinks, link.Path)
+		}
+	}
+	if _, done := s.Protected[found.Path]; done {
+		return
+	}
+	if byPolicy || paths.Within(found.Path, s.Workspace) {
+		for _, inner := range paths.Under(s.Granted, found.Path) {
+			if inner != found.Path && s.Mounts[inner].WritesHost() {
+				d.protect(inner, origin)
+			}
+		}
+	}
+	if around := s.Mounts.At(found.Path); around.ShowsHost() && around.Writable {
+		s.Protected[found.Path] = origin
+		d.coverProtected(found, around, origin)
+	}
+}
+
+func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin spec.Origin) {
+	s, path := &d.s, found.Path
+	editorSettings := origin.Key == "" && found.IsDir() && slices.Contains(spec.EditorNames, filepath.Base(path))
+	switch {
+	case around.Kind == spec.Overlay: // under review, it is applied only when named
+	case !found.Exists():
+		s.Missing = append(s.Missing, path)
+	case found.IsDir() && paths.AnyUnder(s.Unprotected, path):
+		d.pinAbove(path + "/.")
+		s.Listed[path], _ = d.in.FS.List(path, 4096)
+		for _, entry := range s.Listed[path] {
+			d.protect(path+"/"+entry.Name, origin)
+		}
+	case editorSettings && d.tracks(path):
+		d.pinAbove(path)
+		overlay := privateOverlay(path, []string{path}, origin)
+		overlay.Cover = true
+		d.put(overlay)
+		s.Editors = append(s.Editors, path)
+	default:
+		d.pinAbove(path)
+		d.put(spec.Mount{Kind: spec.Bind, Path: path, Dir: found.IsDir(), Optional: true, Cover: around.Path != path, Origin: origin})
+	}
+}
+
+// hide makes what path leads to look empty, but for the exceptions.
+func (d *Draft) hide(path string, origin spec.Origin, exceptions []string) {
+	s := &d.s
+	found, locked := d.reach(path)
+	if !found.Exists() || paths.WithinAny(found.Path, exceptions) {
+		return
+	}
+	if found.IsDir() {
+		for _, inner := range s.Mounts.Below(found.Path) {
+			ofHost := inner.ShowsHost() || inner.Cover
+			if ofHost && !paths.WithinAny(inner.Path, exceptions) {
+				delete(s.Mounts, inner.Path)
+			}
+		}
+	}
+	s.Hidden = append(s.Hidden, found.Path)
+	around := s.Mounts.At(found.Path)
+	if !around.ShowsHost() {
+		return
+	}
+	d.pinLinks(found)
+	d.pinAbove(found.Path)
+	for _, exception := range paths.Under(exceptions, found.Path) {
+		if shown := d.Resolve(exception); shown.Exists() && shown.Path == exception && !s.Mounts.Has(exception) {
+			_, protected := s.Protector(exception)
+			d.put(spec.Mount{Kind: spec.Bind, Path: exception, Dir: shown.IsDir(), Writable: around.WritesHost() && !protected, Origin: around.Origin})
+		}
+	}
+	cover := spec.Mount{Kind: spec.Empty, Path: found.Path, Dir: found.IsDir(), Cover: true, Origin: origin}
+	switch {
+	case cover.Dir && len(s.Mounts.Below(found.Path)) > 0:
+		cover.Kind = spec.Skeleton
+	case locked, !cover.Dir && d.tracks(found.Path): // git would commit an empty one
+		cover.Kind = spec.Unreadable
+	}
+	d.put(cover)
+}
+
+// pinAbove keeps the directories above path from being renamed, which would take a
+// cover along and leave room for a copy.
+func (d *Draft) pinAbove(path string) {
+	for dir := paths.Parent(path); dir != "/"; dir = paths.Parent(dir) {
+		d.pin(dir, true)
+	}
+}
+
+// pinLinks keeps the links on a path from being replaced.
+func (d *Draft) pinLinks(found paths.Resolved) {
+	for _, link := range found.Links {
+		d.pin(link.Path, false)
+		d.pinAbove(link.Path)
+	}
+}
+
+func (d *Draft) pin(path string, isDir bool) {
+	m := d.s.Mounts.At(path)
+	if !m.WritesHost() || m.Path == path {
+		return
+	}
+	if m.Pins == nil {
+		m.Pins = map[string]bool{}
+		d.put(m)
+	}
+	m.Pins[path] = isDir
+}

@@ -1,0 +1,133 @@
+package plan
+
+import (
+	"slices"
+
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// Sets of Landlock's access rights.
+const (
+	read  = ll.AccessFSExecute | ll.AccessFSReadFile | ll.AccessFSReadDir
+	write = ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSRefer |
+		ll.AccessFSRemoveDir | ll.AccessFSRemoveFile | ll.AccessFSMakeDir | ll.AccessFSMakeReg |
+		ll.AccessFSMakeSock | ll.AccessFSMakeFifo | ll.AccessFSMakeSym
+	device = ll.AccessFSReadFile | ll.AccessFSWriteFile | ll.AccessFSTruncate | ll.AccessFSIoctlDev
+	ofFile = device | ll.AccessFSExecute | ll.AccessFSResolveUnix
+)
+
+// addLandlock grants the file tree's rights a second time. Without namespaces it is
+// the only layer for files.
+func (d *Draft) addLandlock() {
+	s, host := &d.s, d.s.Host
+	// The first ABI keeps every file from moving to another directory, which is worth
+	// it only where there is nothing else.
+	needless := host.Landlock < spec.LandlockRefer && host.UserNamespaces
+	if host.Landlock == 0 || needless {
+		return
+	}
+	s.Landlock = spec.Landlock{ABI: host.Landlock, ScopeSignals: scopesSignals(s)}
+	s.Landlock.ScopeSockets = host.Landlock >= spec.LandlockScopes && !sharesOwnNetwork(s)
+	private := uint64(read | write)
+	if s.Shared { // a socket there is another command's
+		private |= ll.AccessFSResolveUnix
+	}
+	if host.UserNamespaces {
+		d.addRule("/", ll.AccessFSReadDir, true)
+	}
+	for m := range s.Mounts.Sorted {
+		switch m.Kind {
+		case spec.Bind:
+			d.addBindRules(m)
+		case spec.Private, spec.Overlay:
+			d.addRule(m.Path, private, host.UserNamespaces)
+		case spec.Proc, spec.Ptys:
+			d.addRule(m.Path, read|device, true)
+		case spec.Generated:
+			d.addRule(m.Path, ll.AccessFSReadFile, host.UserNamespaces)
+		}
+	}
+}
+
+// scopesSignals reports whether Landlock keeps a command's signals in. Its scopes
+// would also part the commands of a shared sandbox from each other. Those need none:
+// each has a session of its own, in a pid namespace.
+func scopesSignals(s *spec.Spec) bool {
+	sharedPids := s.Shared && s.Host.UserNamespaces
+	return s.Host.Landlock >= spec.LandlockScopes && !sharedPids
+}
+
+// sharesOwnNetwork reports whether every abstract socket in reach is another command's.
+func sharesOwnNetwork(s *spec.Spec) bool {
+	return s.Shared && s.Host.UserNamespaces && !s.Policy.HostNetwork
+}
+
+func (d *Draft) addRule(path string, access uint64, inside bool) {
+	d.s.Landlock.Rules = append(d.s.Landlock.Rules, spec.Rule{Path: path, Access: access, Inside: inside})
+}
+
+func (d *Draft) addBindRules(m spec.Mount) {
+	access := uint64(read)
+	if m.Writable {
+		access |= write
+	}
+	if m.Device {
+		access |= device
+	}
+	if m.Socket {
+		access |= ll.AccessFSResolveUnix
+	}
+	var hidden []string
+	if !d.s.Host.UserNamespaces {
+		for _, inner := range d.s.Mounts.Below(m.Path) {
+			if inner.Cover {
+				hidden = append(hidden, inner.Path)
+			}
+		}
+	}
+	if len(hidden) > 0 {
+		d.addRule(m.Path, ll.AccessFSReadDir, false)
+	}
+	if !m.Cover {
+		d.addRulesAround(m.HostPath(), m.Dir, access, hidden)
+	}
+}
+
+// addRulesAround grants a path less the hidden ones below it. Landlock cannot
+// subtract, so the rules are for the hidden paths' siblings.
+func (d *Draft) addRulesAround(path string, isDir bool, access uint64, hidden []string) {
+	hidden = paths.Under(hidden, path)
+	switch {
+	case slices.Contains(hidden, path):
+	case !isDir:
+		d.addRule(path, access&ofFile, false)
+	case len(hidden) == 0:
+		d.addRule(path, access, false)
+	default:
+		entries, _ := d.in.FS.List(path, 1<<16)
+		for _, entry := range entries {
+			if entry.Type != unix.DT_LNK {
+				d.addRulesAround(path+"/"+entry.Name, entry.Type == unix.DT_DIR, access, hidden)
+			}
+		}
+	}
+}
+
+// filterFor has the seccomp filter stand in for the layers that a sandbox lacks.
+func filterFor(s *spec.Spec) spec.Filter {
+	policy, host, bare := s.Policy, s.Host, !s.Host.UserNamespaces
+	return spec.Filter{
+		Subprocesses: policy.Subprocesses, Allow: policy.AllowCalls, Deny: policy.DenyCalls,
+		Notify:         host.SeccompListener,
+		NoGroupKill:    !scopesSignals(s) && !s.Shared,
+		NoAsyncSignals: !scopesSignals(s),
+		NoInternet:     bare && !policy.HostNetwork,
+		NoUnixSockets:  bare && host.Landlock < spec.LandlockSockets && len(policy.Sockets) == 0,
+		SharedHost:     bare,
+		KeepAffinity:   len(s.Limits.Cores) > 0,
+	}
+}

@@ -1,0 +1,87 @@
+package devenv
+
+import (
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/workspace"
+)
+
+const (
+	gitConfigFile = spec.OwnDir + "/gitconfig"
+	gitIgnoreFile = spec.OwnDir + "/gitignore"
+)
+
+// UserGit is the user's own git set-up.
+type UserGit struct {
+	Settings []git.Setting
+	// Files are all that the settings may come from.
+	Files   []string
+	ignores string
+}
+
+// ReadUserGit reads the user's settings as they apply to a repository.
+func ReadUserGit(d *plan.Draft, environ spec.Environ, repo git.Repo) UserGit {
+	s := d.Spec()
+	loader := git.Loader{Home: s.Home, Repo: repo, Trusts: func(file, namedBy string) bool {
+		// A file that a command could have written may not lead out of its reach.
+		found := d.Resolve(file)
+		if namedBy != "" {
+			found.Links = append(found.Links, paths.Link{Path: d.Resolve(namedBy).Path})
+		}
+		return !s.EscapesByLink(found) && !s.IsCredential(found)
+	}}
+	settings := loader.Load(git.UserFiles(s.Home, environ.Get)...)
+	ignores := loader.Ignores(settings, environ.Get)
+	return UserGit{settings, loader.Files, ignores}
+}
+
+// ProposeGit gives git the user's identity and ignores, and keeps it away from the
+// hidden files, which it would stage as empty. repo is the workspace's.
+func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, survey *workspace.Survey) (p plan.Proposal) {
+	s := d.Spec()
+	if s.Workspace == "" {
+		return p
+	}
+	ignores := user.ignores + "\n"
+	for _, path := range s.Hidden {
+		if tree := survey.RepoOf(path).Tree; tree != "" && tree != path {
+			ignores += git.IgnoreLine(path[len(tree)+1:])
+		}
+	}
+	p.AddFile(gitIgnoreFile, ignores, spec.GitSettings)
+
+	settings := git.Personal(user.Settings)
+	set := func(section, name, value string) {
+		settings = append(settings, git.Setting{Section: section, Name: name, Value: value})
+	}
+	set("core", "excludesFile", gitIgnoreFile)
+	// Other worktrees look deleted and their records are read-only.
+	if len(survey.Worktrees) > 0 {
+		set("gc", "worktreePruneExpire", "never")
+		set("gc", "reflogExpire", "never")
+		set("gc", "reflogExpireUnreachable", "never")
+	}
+	// Work that git leaves in the background would be killed with the command.
+	set("gc", "autoDetach", "false")
+	if len(s.Protected) > 0 && len(survey.Repos) > 0 && s.Mounts.Backing(workspace.GitLog) != "" {
+		set("trace2", "normalTarget", workspace.GitLog)
+		set("trace2", "normalBrief", "true")
+	}
+	p.Env = map[string]string{}
+	config := s.Home + "/.gitconfig"
+	if _, private := d.PlaceForFile(config); !private {
+		config, p.Env["GIT_CONFIG_GLOBAL"] = gitConfigFile, gitConfigFile
+	}
+	p.AddFile(config, git.Format(settings), spec.GitSettings)
+	if survey.Signs { // there is no key inside
+		p.Env["GIT_CONFIG_PARAMETERS"] = "'commit.gpgsign=false' 'tag.gpgsign=false'"
+	}
+	outside := repo.GitDir != "" && !paths.Within(repo.Common, s.Workspace)
+	if outside && !s.Mounts.At(repo.Common).ShowsHost() && !repo.Vouched() {
+		p.Notices = append(p.Notices, spec.Reason{Cause: event.StrayGitDir, Subject: repo.Common})
+	}
+	return p
+}

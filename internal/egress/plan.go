@@ -1,0 +1,114 @@
+package egress
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+const (
+	// firstProxyPort lies above the ports that the kernel hands out, and those that
+	// servers usually take.
+	firstProxyPort = 61080
+	nodeProxyFile  = spec.OwnDir + "/node-proxy.cjs"
+)
+
+// Plan returns the ways in and out that a policy asks for, and proposes what leads
+// programs to the proxy. The draft has the policy's own variables by now.
+func Plan(draft *spec.Spec) (n spec.Network, p plan.Proposal, err error) {
+	policy := draft.Policy
+	if policy.HostNetwork {
+		for _, port := range policy.Publish {
+			if port.Host != port.Inside {
+				p.Notices = append(p.Notices, spec.Reason{Cause: event.PortNotMoved, Subject: strconv.Itoa(port.Inside), Other: strconv.Itoa(port.Host)})
+			}
+		}
+		return n, p, nil
+	}
+	n.Allow = slices.Clone(policy.AllowHosts)
+	for _, port := range policy.HostPorts {
+		for _, addr := range Localhost() {
+			n.Allow = append(n.Allow, netip.AddrPortFrom(addr, uint16(port)).String())
+		}
+	}
+	rules, err := ParseRules(n.Allow)
+	if err != nil {
+		return n, p, err
+	}
+	taken := map[int]bool{} // the ports of the sandbox's loopback
+	for _, rule := range rules {
+		if to, ok := rule.Loopback(); ok && !slices.Contains(n.Forwarded, to) {
+			n.Forwarded, taken[int(to.Port())] = append(n.Forwarded, to), true
+		}
+	}
+	if n.Publish, err = published(policy.Publish, taken); err != nil {
+		return n, p, err
+	}
+	if len(policy.AllowHosts) == 0 || !draft.Host.UserNamespaces {
+		return n, p, nil
+	}
+	for _, port := range n.Publish {
+		taken[port.Inside] = true
+	}
+	for n.ProxyPort = firstProxyPort; taken[int(n.ProxyPort)]; {
+		n.ProxyPort++
+	}
+	p.AddFile(nodeProxyFile, nodeScript, spec.NodeProxy)
+	p.Env = environment(int(n.ProxyPort), rules, draft.Env)
+	// A proxy variable passed from the host would lead nowhere, but one that the policy
+	// sets is meant. Lists of options were only added to.
+	for name := range policy.SetEnv {
+		if !strings.HasSuffix(name, "_OPTIONS") {
+			delete(p.Env, name)
+		}
+	}
+	return n, p, nil
+}
+
+// published returns the ports without repeats, or says which cannot be published.
+func published(ports []spec.Port, forwarded map[int]bool) (unique []spec.Port, err error) {
+	for _, port := range ports {
+		refuse := func(cause spec.Cause) error {
+			refusal := event.Refuse(cause, strconv.Itoa(port.Inside), nil)
+			refusal.Key, refusal.Value = "network.publish", fmt.Sprintf("%d:%d", port.Host, port.Inside)
+			return refusal
+		}
+		switch {
+		case forwarded[port.Inside]:
+			return nil, refuse(event.PortLeadsOut)
+		case slices.Contains(unique, port):
+		case slices.ContainsFunc(unique, func(other spec.Port) bool { return other.Host == port.Host }):
+			return nil, refuse(event.PublishedTwice)
+		default:
+			unique = append(unique, port)
+		}
+	}
+	return unique, nil
+}
+
+// CanConnect is Decide for a whole sandbox.
+func CanConnect(s *spec.Spec, destination string) spec.Decision {
+	if s.Policy.HostNetwork {
+		return spec.Decision{Allowed: true, Key: "network.mode", Value: "host", Reason: spec.Reason{Cause: event.HostNetwork}}
+	}
+	if !s.Host.UserNamespaces {
+		return spec.Decision{Reason: spec.Reason{Cause: spec.NoNetworkAtAll}}
+	}
+	rules, _ := ParseRules(s.Network.Allow) // Plan has checked them
+	v := Decide(rules, destination)
+	switch {
+	case !v.Allowed:
+		return spec.Decision{Reason: v.Reason, Fix: v.Fix}
+	case slices.Contains(s.Policy.AllowHosts, v.Rule.Text):
+		return spec.Decision{Allowed: true, Key: "network.allow", Value: v.Rule.Text, Reason: v.Reason}
+	}
+	to, _ := v.Rule.Loopback()
+	port := strconv.Itoa(int(to.Port()))
+	return spec.Decision{Allowed: true, Key: "network.host_ports", Value: port, Reason: spec.Reason{Cause: event.HostPort, Subject: port}}
+}

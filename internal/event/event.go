@@ -1,0 +1,91 @@
+// Package event has the type for what happens in a sandbox, and the causes that arise
+// outside the core. Package explain puts them into words.
+package event
+
+import "github.com/jail/jail/internal/core/spec"
+
+// An Event is something that happened in a sandbox.
+type Event struct {
+	Kind Kind
+	// Target is what was blocked, or the guarantee that has a new gap.
+	Target string
+	spec.Reason
+	Fix spec.Fix
+	// Routine says that programs commonly try this and carry on without it.
+	Routine bool
+}
+
+// A Kind is a note for the user, a new gap, or a kind of denial.
+type Kind string
+
+// The kinds of Event.
+const (
+	Noted, Weakened                        Kind = "note", "gap"
+	DeniedRead, DeniedWrite, DeniedProtect Kind = "read", "write", "protect"
+	DeniedConnect, DeniedSyscall, HitLimit Kind = "connect", "syscall", "limit"
+)
+
+// Note returns the Event that tells the user something.
+func Note(cause spec.Cause, subject, other string) Event {
+	return Event{Kind: Noted, Reason: spec.Reason{Cause: cause, Subject: subject, Other: other}}
+}
+
+// Gap returns the Event that weakens a guarantee.
+func Gap(guarantee string, cause spec.Cause, subject string) Event {
+	return Event{Kind: Weakened, Target: guarantee, Reason: spec.Reason{Cause: cause, Subject: subject}}
+}
+
+// Refuse returns the error for a sandbox that is not made, or a command that does not start.
+func Refuse(cause spec.Cause, subject string, err error) *spec.Refusal {
+	return &spec.Refusal{Reason: spec.Reason{Cause: cause, Subject: subject}, Err: err}
+}
+
+// Why a host can be reached, or cannot.
+const (
+	HostNetwork, HostPort, OwnLoopback spec.Cause = "host-network", "host-port", "own-loopback"
+	Listed, NotListed, PortNotListed   spec.Cause = "listed", "not-listed", "port-not-listed"
+	MustBePublic, MustBeRemote         spec.Cause = "must-be-public", "must-be-remote"
+	WildcardToPrivate, NameToLocal     spec.Cause = "wildcard-to-private", "name-to-local"
+	BadDestination                     spec.Cause = "bad-destination"
+)
+
+// The gaps that only the limits, or a run, can show.
+const (
+	LimitSampled, LimitLiftable, CgroupRefused    spec.Cause = "limit-sampled", "limit-liftable", "cgroup-refused"
+	TmpSizeNeedsMounts, TimeoutOfGroup            spec.Cause = "tmp-size-needs-mounts", "timeout-of-group"
+	InputWritable, BrieflyUncovered, BeyondSearch spec.Cause = "input-writable", "briefly-uncovered", "beyond-search"
+	SweepBound, IndexUnreadable, NotMovedOut      spec.Cause = "sweep-bound", "index-unreadable", "not-moved-out"
+)
+
+// What happened in a sandbox, or is worth knowing before.
+const (
+	BestEffort, ProxyPassword, PortNotMoved       spec.Cause = "best-effort", "proxy-password", "port-not-moved"
+	BestEffortPartial, TooManyToList              spec.Cause = "best-effort-partial", "too-many-to-list"
+	StrayGitDir, SettingsIgnored, LeftByKilledRun spec.Cause = "stray-git-dir", "settings-ignored", "left-by-killed-run"
+	MovedOut, Trimmed, Stuck                      spec.Cause = "moved-out", "trimmed", "stuck"
+	KeptOut, Dropped, GitConfigUnsaved            spec.Cause = "kept-out", "dropped", "git-config-unsaved"
+	Switched, SwitchedAndSaved, NowProtected      spec.Cause = "switched", "switched-and-saved", "now-protected"
+	CoveredAgain, CannotCover                     spec.Cause = "covered-again", "cannot-cover"
+	Vanished, CacheNotKept                        spec.Cause = "vanished", "cache-not-kept"
+	StagedCount, NothingStaged, StagedUncounted   spec.Cause = "staged-count", "nothing-staged", "staged-uncounted"
+	AllKilled, TimedOut, Throttled                spec.Cause = "all-killed", "timed-out", "throttled"
+	NoMoreTasks, TempFull                         spec.Cause = "no-more-tasks", "temp-full"
+)
+
+// Why a sandbox is not made, or a command does not start.
+const (
+	GuaranteesLost, CannotTrace, OverlayFailed         spec.Cause = "guarantees-lost", "cannot-trace", "overlay-failed"
+	PortLeadsOut, PublishedTwice, CannotPublish        spec.Cause = "port-leads-out", "published-twice", "cannot-publish"
+	CannotListen, CannotCreate, CannotMakeStandIn      spec.Cause = "cannot-listen", "cannot-create", "cannot-make-stand-in"
+	NoCommand, NoWorkingDir, StreamClosed, StreamIsDir spec.Cause = "no-command", "no-working-dir", "stream-closed", "stream-is-dir"
+	BadVariable, WorkspaceMoved                        spec.Cause = "bad-variable", "workspace-moved"
+	InitEnded, SandboxEnded, TooManyCommands           spec.Cause = "init-ended", "sandbox-ended", "too-many-commands"
+)
+
+// Why a host lacks a feature.
+const (
+	MaskedProc, SeccompRefused, NoLandlock     spec.Cause = "masked-proc", "seccomp-refused", "no-landlock"
+	InsideJail, AppArmorRestricts, InContainer spec.Cause = "inside-jail", "apparmor", "container"
+	NamespacesOff, NamespacesUsedUp            spec.Cause = "namespaces-off", "namespaces-used-up"
+	KernelTooOld, NamespacesUnavailable        spec.Cause = "kernel-too-old", "namespaces-unavailable"
+)

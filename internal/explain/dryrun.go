@@ -1,0 +1,108 @@
+package explain
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/text"
+)
+
+// DryRun describes the Spec. It names the variables that a command gets, but not
+// their values.
+func (w Words) DryRun() string {
+	s := w.Spec
+	mounts, limits, guarantees := text.Table{Indent: "  "}, text.Table{Indent: "  "}, text.Table{Indent: "  "}
+	for _, m := range append(slices.Collect(s.Mounts.Sorted), s.RootOnlyFiles(paths.Disk, spec.RootOnlyDirs...)...) {
+		if m.Kind != spec.Link {
+			mounts.Add(access(s, m), m.Path, wording(m.Cause))
+		}
+	}
+	for _, path := range s.Unenforced {
+		mounts.Add("exposed", path, wording(spec.NotCovered))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Limits.ByName)) {
+		limits.Add(name, LimitValue(name, s.Limits.ByName[name].Value), string(s.Limits.ByName[name].By))
+	}
+	for _, name := range spec.GuaranteeNames {
+		by, reason, _ := w.Guarantee(s.Guarantees[name])
+		guarantees.Add(name, string(s.Guarantees[name].State()), strings.Trim(by+": "+reason, ": "))
+	}
+	heading := "mounts"
+	if !s.Host.UserNamespaces {
+		heading = "files (no mounts, as this host has no user namespaces)"
+	}
+	if !s.Host.UserNamespaces && s.Landlock.ABI == 0 {
+		mounts = text.Table{Indent: "  "}
+		mounts.Add("write", "/", wording(spec.NoFileLayer))
+	}
+	variables := strings.Join(slices.Sorted(maps.Keys(s.Env)), " ")
+	return fmt.Sprintf("starts in %s\n\n%s\n%v\nenvironment\n  %s\n\nnetwork\n  %s\n\nseccomp\n  %s\n\nlimits\n%v\nguarantees\n%v",
+		text.Printable(s.Dir), heading, &mounts, text.Printable(variables), text.Printable(network(s)), filter(s), &limits, &guarantees)
+}
+
+func access(s *spec.Spec, m spec.Mount) string {
+	switch {
+	case m.Hides():
+		return "hidden"
+	case m.Cover:
+		return "protected"
+	case slices.Contains(s.Staged, m.Path):
+		return "staged"
+	case m.Kind == spec.Overlay:
+		return "layered"
+	case m.Kind == spec.Skeleton:
+		return "empty"
+	case m.Kind != spec.Bind:
+		return "private"
+	case m.Device:
+		return "device"
+	case m.Socket:
+		return "socket"
+	case m.Writable:
+		return "write"
+	}
+	return "read"
+}
+
+func network(s *spec.Spec) string {
+	switch {
+	case s.Policy.HostNetwork:
+		return "the host's"
+	case !s.Host.UserNamespaces && s.Host.Seccomp:
+		return "none, not even a loopback"
+	case !s.Host.UserNamespaces:
+		return "the host's: " + wording(spec.NoNetworkLayer)
+	}
+	parts := []string{"its own loopback"}
+	if s.Network.ProxyPort != 0 {
+		parts = append(parts, fmt.Sprintf("through jail's proxy on port %d: %s", s.Network.ProxyPort, strings.Join(s.Policy.AllowHosts, ", ")))
+	}
+	for _, port := range s.Policy.HostPorts {
+		parts = append(parts, fmt.Sprintf("the host's port %d", port))
+	}
+	for _, port := range s.Network.Publish {
+		parts = append(parts, fmt.Sprintf("port %d published as %d", port.Inside, port.Host))
+	}
+	return strings.Join(parts, "; ")
+}
+
+func filter(s *spec.Spec) string {
+	if !s.Host.Seccomp {
+		return "none: " + wording(spec.NoSeccomp)
+	}
+	parts := []string{"the built-in allowlist"}
+	if !s.Filter.Subprocesses {
+		parts = append(parts, "no subprocesses")
+	}
+	if len(s.Filter.Allow) > 0 {
+		parts = append(parts, "also "+strings.Join(s.Filter.Allow, ", "))
+	}
+	if len(s.Filter.Deny) > 0 {
+		parts = append(parts, "but not "+strings.Join(s.Filter.Deny, ", "))
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,192 @@
+package explain
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/trace"
+)
+
+// maxLooks bounds what a command can make a Tracer hold back.
+const maxLooks = 1000
+
+// A Tracer records the file accesses that would work outside and do not inside. It
+// sees a call before the kernel answers it, so it goes by the Spec.
+type Tracer struct {
+	Spec   *spec.Spec
+	Caller plan.Caller
+	Denied func(denial event.Event, count int)
+
+	mu sync.Mutex
+	// looks holds, by path, the denials of asking about a file or opening a directory. They
+	// wait for Flush, since a tool that goes on to make a private one was not held up.
+	looks map[string]look
+}
+
+type look struct {
+	denial event.Event
+	count  int
+}
+
+// Observe takes a traced call.
+func (t *Tracer) Observe(call seccomp.Call) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.looks == nil {
+		t.looks = map[string]look{}
+	}
+	for _, access := range trace.Accesses(call) {
+		if t.succeeds(access) {
+			if access.Op.Creates() {
+				delete(t.looks, access.Path)
+			}
+			continue
+		}
+		denial, blocked := t.denial(access)
+		if !blocked || !call.Waiting() {
+			continue
+		}
+		lists := access.Op == trace.Read && paths.Type(access.Path) == unix.DT_DIR
+		onlyLooks := access.Op == trace.Look || lists
+		if onlyLooks && len(t.looks) < maxLooks {
+			t.looks[access.Path] = look{denial, t.looks[access.Path].count + 1}
+		} else {
+			t.Denied(denial, 1)
+		}
+	}
+}
+
+// Flush reports what was held back.
+func (t *Tracer) Flush() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(t.looks)) {
+		t.Denied(t.looks[path].denial, t.looks[path].count)
+	}
+	clear(t.looks)
+}
+
+// succeeds reports whether the sandbox is sure not to be in an access's way. The Spec
+// says no to more than that, as it speaks of lasting effects on the host's files.
+func (t *Tracer) succeeds(a trace.Access) bool {
+	m, bare := t.Spec.Mounts.At(a.Path), !t.Spec.Host.UserNamespaces
+	onlyNames := a.Op == trace.Look || a.Op == trace.Make || a.Op == trace.MakeFolder
+	switch {
+	case a.Missing > 1, a.Missing == 1 && !a.Op.Creates():
+		return m.ShowsHost() || bare // it is missing outside too
+	case a.Missing == 0 && onlyNames:
+		return true
+	case bare:
+		return m.Kind == spec.Private || m.Kind == spec.Generated || m.WritesHost()
+	case m.Kind == spec.Root, m.Kind == spec.Skeleton && !m.Cover:
+		return !a.Op.Writes() // many tools list the directories above the workspace
+	case m.Kind == spec.Private, m.Kind == spec.Overlay, m.Kind == spec.Ptys, m.Source != "" && m.Writable:
+		return true
+	case m.Kind == spec.Generated || m.Source != "":
+		return !a.Op.Writes() || m.Device
+	}
+	return a.Op.Writes() && m.WritesHost()
+}
+
+// denial returns the event for an access, if the Spec refuses it and the host would not.
+func (t *Tracer) denial(a trace.Access) (e event.Event, blocked bool) {
+	host := paths.Resolve(a.Path)
+	changesLink := !a.Follow && a.Op.Writes() && paths.Type(a.Path) == unix.DT_LNK
+	if changesLink {
+		host = paths.Resolved{Path: a.Path, Mode: unix.S_IFLNK}
+	}
+	if a.Op == trace.MakeFolder && host.IsDir() {
+		a.Op = trace.Read // mkdir -p, on its way to somewhere else
+	}
+	// Programs look at each directory on a path, which says little about what they need.
+	passesThrough := a.Op == trace.Look && host.IsDir() && t.tooWide(host.Path)
+	if passesThrough || !worksOnHost(a.Op, host) {
+		return e, false
+	}
+	d := Decide(t.Spec, a.Path, a.Op.Writes())
+	if changesLink {
+		d = advise(t.Spec, t.Spec.DecideResolved(new(paths.Resolver), host, true), host, true)
+	}
+	e = event.Event{Kind: event.DeniedRead, Target: a.Path, Reason: d.Reason}
+	needed := a.Path
+	if a.Op.Writes() {
+		e.Kind, e.Routine = event.DeniedWrite, strings.Contains(a.Path, "/__pycache__")
+		changesDirectory := a.Op >= trace.Remove || !host.Exists()
+		if changesDirectory && a.Op != trace.MakeFolder {
+			needed = filepath.Dir(needed)
+		}
+	}
+	// There is no flag for what is hidden on purpose, for a disk, or for a socket, behind
+	// which may be an agent with keys or a daemon that runs commands.
+	switch flag := d.Fix.Flag; {
+	case flag == spec.FlagUnprotect, flag == spec.FlagDevice && host.Is(unix.S_IFCHR):
+		e.Fix = d.Fix
+	case flag == spec.FlagRead, flag == spec.FlagWrite:
+		e.Fix = t.proposeGrant(flag, needed, host.Path)
+	}
+	return e, !d.Allowed
+}
+
+// worksOnHost reports whether the caller could do op to the host's file.
+func worksOnHost(op trace.Op, file paths.Resolved) bool {
+	may := func(path string, mode uint32) bool { return unix.Access(path, mode) == nil }
+	switch {
+	case !file.Exists():
+		return op.Creates() && may(filepath.Dir(file.Path)+"/", unix.W_OK)
+	case op == trace.Make || op == trace.MakeFolder:
+		return false
+	case op == trace.Look:
+		return true
+	case op == trace.Read:
+		return may(file.Path, unix.R_OK) || may(file.Path, unix.X_OK)
+	case op >= trace.Remove:
+		return may(filepath.Dir(file.Path)+"/", unix.W_OK)
+	}
+	return may(file.Path, unix.W_OK)
+}
+
+// proposeGrant returns the flag that opens path for the sake of the host's file, or
+// none where the user should not be led to that.
+func (t *Tracer) proposeGrant(flag, path, file string) spec.Fix {
+	s, found := t.Spec, paths.Resolve(path)
+	// As spelled, a grant brings along the links on the way. One that a command could
+	// have made is refused there, and would hide where the grant leads.
+	if path != filepath.Clean(path) || s.EscapesByLink(found) {
+		path = found.Path
+	}
+	own := []string{t.Caller.ConfigDir, t.Caller.StateDir, t.Caller.CacheDir}
+	switch {
+	case paths.Within(found.Path, s.Workspace):
+	case t.tooWide(found.Path), paths.Within(s.Project, found.Path):
+		return spec.Fix{}
+	case looksSecret(file, s.Project), looksSecret(path, s.Project):
+		return spec.Fix{}
+	case paths.WithinAny(found.Path, own), flag == spec.FlagWrite && t.runsOutside(found.Path):
+		return spec.Fix{}
+	}
+	return spec.Fix{Flag: flag, Value: path}
+}
+
+func (t *Tracer) tooWide(path string) bool {
+	return slices.ContainsFunc(t.Spec.Homes, func(home string) bool { return TooWide(path, home) })
+}
+
+// runsOutside reports whether a path is where the user's programs or their settings
+// live, so that writing there could get code run outside the sandbox.
+func (t *Tracer) runsOutside(path string) bool {
+	if t.Spec.Mounts.At(path).ShowsHost() {
+		return !paths.WithinAny(path, t.Spec.Granted) // the system, or a toolchain
+	}
+	return paths.WithinAny(path, filepath.SplitList(t.Caller.Environ.Get("PATH"))) ||
+		slices.ContainsFunc(t.Spec.Homes, func(home string) bool { return strings.HasPrefix(path, home+"/.") })
+}

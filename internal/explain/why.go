@@ -1,0 +1,54 @@
+package explain
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// Decide is Spec.Decide for a person: the path may start with ~/ or be relative to
+// the Spec's Dir, and the fix is one that is worth proposing.
+func Decide(s *spec.Spec, path string, write bool) spec.Decision {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		path = s.Absolute(path)
+	}
+	path = paths.From(s.Dir, path)
+	resolver := new(paths.Resolver)
+	return advise(s, s.Decide(resolver, path, write), resolver.Resolve(path), write)
+}
+
+// advise corrects a refusal, where granting the path would not help or would be unwise.
+func advise(s *spec.Spec, d spec.Decision, found paths.Resolved, write bool) spec.Decision {
+	if d.Fix.Flag == "" || d.Allowed {
+		return d
+	}
+	switch {
+	case d.Key == "" && s.IsCredential(found):
+		d.Fix = spec.Fix{}
+		if d.Cause != spec.Hidden {
+			d.Also = spec.Credentials
+		}
+	case paths.AnyUnder(s.Homes, found.Path), write && paths.Within(found.Path, "/sys"):
+		d.Fix = spec.Fix{}
+	case found.Is(unix.S_IFSOCK):
+		d.Fix = spec.Fix{Flag: spec.FlagSocket, Value: found.Path}
+	case found.IsDevice():
+		d.Fix = spec.Fix{Flag: spec.FlagDevice, Value: found.Path}
+	case d.Cause == spec.NotGranted && !paths.WithinAny(found.Path, s.Unhidden):
+		for _, value := range s.Policy.Hide {
+			if hidden := paths.Resolve(s.Absolute(value)).Path; paths.Within(found.Path, hidden) {
+				d.Reason, d.Fix = spec.Reason{Cause: spec.Hidden, Subject: hidden}, spec.Fix{Flag: spec.FlagUnhide, Value: hidden}
+				d.Key, d.Value = "files.hide", value
+			}
+		}
+	}
+	unshownProject := s.Workspace == "" && slices.Contains(s.Untrusted, s.Project)
+	if d.Cause == spec.NotGranted && unshownProject && paths.Within(found.Path, s.Project) {
+		d.Reason, d.Key, d.Value = spec.Reason{Cause: spec.WorkspaceNotShown}, "files.workspace", string(spec.AccessNone)
+	}
+	return d
+}

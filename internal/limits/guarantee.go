@@ -1,0 +1,76 @@
+package limits
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+// WithTimeout returns the limits with another timeout, and their guarantee to match.
+func WithTimeout(l spec.Limits, timeout time.Duration, machine spec.Host, shared bool) spec.Limits {
+	l.ByName = maps.Clone(l.ByName)
+	add(l, "timeout", timeout.Seconds(), spec.ByTimer, machine)
+	l.Guarantee = guarantee(l.ByName)
+	if shared && timeout > 0 {
+		l.ByName["timeout"] = spec.Limit{Value: timeout.Seconds(), State: spec.Partial, By: spec.ByTimer}
+		l.Guarantee.Gaps = append(l.Guarantee.Gaps, spec.Gap{Reason: spec.Reason{Cause: event.TimeoutOfGroup}})
+	}
+	return l
+}
+
+// add sets a limit, in the state that its mechanism gives it on a host.
+func add(l spec.Limits, name string, value float64, by spec.Layer, machine spec.Host) {
+	switch {
+	case value == 0:
+		delete(l.ByName, name)
+	case by == spec.ByTmpfs && !machine.UserNamespaces:
+		l.ByName[name] = spec.Limit{Value: value, State: spec.Lost}
+	case by == spec.ByWatchdog || canLift(machine, by):
+		l.ByName[name] = spec.Limit{Value: value, State: spec.Partial, By: by}
+	default:
+		l.ByName[name] = spec.Limit{Value: value, State: spec.Held, By: by}
+	}
+}
+
+// canLift reports whether a host lacks the layer that guards a limit's mechanism.
+func canLift(machine spec.Host, by spec.Layer) bool {
+	switch by {
+	case spec.ByAffinity:
+		return !machine.Seccomp
+	case spec.ByCgroup, spec.BySystemdScope: // by writing the cgroup's files
+		return !machine.UserNamespaces && machine.Landlock == 0
+	case spec.ByTimer: // by killing init
+		return !machine.UserNamespaces && machine.Landlock < spec.LandlockScopes
+	}
+	return false
+}
+
+// guarantee sums up the limits as one.
+func guarantee(all map[string]spec.Limit) spec.Guarantee {
+	g := spec.Guarantee{Off: len(all) == 0}
+	names := map[spec.Cause][]string{}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		limit := all[name]
+		switch {
+		case limit.State == spec.Lost:
+			return spec.Guarantee{Gaps: []spec.Gap{{Reason: spec.Reason{Cause: event.TmpSizeNeedsMounts}, Lost: true}}}
+		case limit.By == spec.ByWatchdog:
+			names[event.LimitSampled] = append(names[event.LimitSampled], name)
+		case limit.State == spec.Partial:
+			names[event.LimitLiftable] = append(names[event.LimitLiftable], name)
+		}
+		if !slices.Contains(g.By, limit.By) {
+			g.By = append(g.By, limit.By)
+		}
+	}
+	for _, cause := range []spec.Cause{event.LimitSampled, event.LimitLiftable} {
+		if len(names[cause]) > 0 {
+			g.Gaps = append(g.Gaps, spec.Gap{Reason: spec.Reason{Cause: cause, Subject: strings.Join(names[cause], ", ")}})
+		}
+	}
+	return g
+}

@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+// The kernel drops a cover when the host replaces the file under it, as git config and
+// most editors do, and says so at once. It says nothing when the file is renamed away
+// or made anew, so the covers are also checked now and then.
+const (
+	coverCheck        = time.Second
+	missingCoverCheck = 2 * time.Millisecond // doubles up to coverCheck
+)
+
+// A coverWatch puts back the covers that the host takes off. It does nothing in a
+// sandbox without mounts.
+type coverWatch struct {
+	sandbox *Sandbox
+
+	mu              sync.Mutex
+	timer           *time.Timer
+	pause           time.Duration
+	stopped, failed bool
+}
+
+func (w *coverWatch) start(s *Sandbox) {
+	w.sandbox = s
+	if s.box.MountTable == nil {
+		w.stopped = true
+		return
+	}
+	w.mu.Lock()
+	w.timer = time.AfterFunc(coverCheck, func() { w.wake(false) })
+	w.mu.Unlock()
+	changed := func() (again bool) {
+		go w.wake(true)
+		return true
+	}
+	_ = s.box.Watch(int(s.box.MountTable.Fd()), unix.EPOLLPRI, changed, func() {}) // else the timer has to do
+	w.wake(true)
+}
+
+func (w *coverWatch) wake(mountsChanged bool) {
+	w.mu.Lock()
+	if mountsChanged {
+		w.pause = missingCoverCheck
+	}
+	_ = w.restore() // the log has it
+	w.mu.Unlock()
+	w.sandbox.log.deliver()
+}
+
+// check puts covers back now, before a command starts.
+func (w *coverWatch) check() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.restore()
+}
+
+// restore covers what is uncovered, and sets the timer. That leaves a gap in a
+// guarantee, unless the sandbox has no process. If it fails, it ends the sandbox.
+func (w *coverWatch) restore() error {
+	if w.stopped {
+		return nil
+	}
+	s, next := w.sandbox, coverCheck
+	planned, covers := s.Spec(), slices.Clone(s.box.RootOnly)
+	for _, m := range planned.Mounts {
+		if m.Cover {
+			covers = append(covers, m)
+		}
+	}
+	for _, m := range covers {
+		var stat unix.Statx_t
+		err := unix.Statx(int(s.box.Root.Fd()), m.Path[1:], unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+		if err != nil { // it may be about to come back
+			next = w.pause
+			continue
+		}
+		if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+			continue
+		}
+		switch err := s.box.Amend(planned, m); {
+		case errors.Is(err, spawn.ErrEnded):
+			return nil
+		case errors.Is(err, unix.ENOENT): // it was replaced once more
+			next = missingCoverCheck
+		case err != nil:
+			return w.fail(err)
+		}
+		guarantee := "read"
+		if m.ShowsHost() {
+			guarantee = "protect"
+		}
+		if s.dirty.Load() {
+			s.log.add(nil, event.Gap(guarantee, event.BrieflyUncovered, m.Path), event.Note(event.CoveredAgain, m.Path, ""))
+		}
+	}
+	w.pause = min(2*next, coverCheck)
+	w.timer.Reset(next)
+	return nil
+}
+
+// amend gives the sandbox the covers of a newer plan.
+func (w *coverWatch) amend(newer *spec.Spec) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	s := w.sandbox
+	amended, mounts := plan.Amend(*s.Spec(), newer, paths.Disk)
+	if len(mounts) > 0 && !w.stopped {
+		if err := s.box.Amend(amended, mounts...); err != nil {
+			return w.fail(err)
+		}
+	}
+	s.spec.Store(amended)
+	return nil
+}
+
+func (w *coverWatch) fail(err error) error {
+	if !errors.Is(err, spawn.ErrEnded) {
+		w.failed = true
+		w.sandbox.log.add(nil, event.Note(event.CannotCover, "", err.Error()))
+		w.sandbox.box.Kill()
+	}
+	return err
+}
+
+func (w *coverWatch) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	if w.timer != nil {
+		w.timer.Stop()
+	}
+}

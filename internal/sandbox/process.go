@@ -1,0 +1,305 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/confine"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/seccomp"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/foreground"
+	"github.com/jail/jail/internal/limits"
+)
+
+// A Command is what to run in a sandbox. jail.Exec and jail.Cmd document the fields.
+type Command struct {
+	Args, Env      []string
+	Dir            string
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	ExtraFiles     []*os.File
+	Timeout        time.Duration
+
+	Trace, EndGroup, Foreground bool
+}
+
+// A Process is a Command that was started. It is safe for concurrent use.
+type Process struct {
+	cmd     Command
+	streams *streams
+	begun   time.Time
+
+	sandbox *Sandbox
+	// number counts the sandbox's starts up to this one.
+	number   int
+	confined confine.Command
+	child    *spawn.Process
+	record   *record
+	tracer   *explain.Tracer
+	relay    *foreground.Relay
+
+	done   chan struct{}
+	result *Result
+	err    error
+}
+
+func newProcess(cmd Command) (p *Process, err error) {
+	p = &Process{cmd: cmd, begun: time.Now(), done: make(chan struct{}), streams: new(streams), record: new(record)}
+	holdsNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
+	if len(cmd.Args) == 0 || slices.ContainsFunc(cmd.Args, holdsNUL) || holdsNUL(cmd.Dir) {
+		return p, event.Refuse(event.NoCommand, "", nil)
+	}
+	for _, entry := range cmd.Env {
+		if strings.IndexByte(entry, '=') < 1 || holdsNUL(entry) {
+			return p, event.Refuse(event.BadVariable, entry, nil)
+		}
+	}
+	return p, p.streams.open(cmd)
+}
+
+// Start starts a command in an open sandbox. Without a Process there is a Result.
+func (s *Sandbox) Start(cmd Command) (*Process, *Result, error) {
+	p, err := newProcess(cmd)
+	if err == nil {
+		err = s.admitCommand(p)
+	}
+	if err == nil {
+		err = p.launch()
+	}
+	if err == nil {
+		p.supervise()
+		return p, nil, nil
+	}
+	if p.child != nil {
+		p.child.Kill()
+		s.settleAfter(p, p.child.Wait())
+	}
+	return p.failed(s, err)
+}
+
+// admitCommand forks a command. While that installs its filter, it brings the sandbox up
+// to date with the host.
+func (s *Sandbox) admitCommand(p *Process) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return spawn.ErrEnded
+	}
+	if s.running == spawn.MaxCommands {
+		return event.Refuse(event.TooManyCommands, strconv.Itoa(spawn.MaxCommands), nil)
+	}
+	if s.dirty.Load() && s.running == 0 && s.box.Idle() { // the background processes have ended
+		s.log.add(nil, s.settle(true)...)
+	}
+	if err := s.fork(p); err != nil {
+		return err
+	}
+	if err := s.catchUp(); err != nil {
+		return err
+	}
+	s.dirty.Store(true)
+	return nil
+}
+
+// fork has init start a command's process, which waits to be launched.
+func (s *Sandbox) fork(p *Process) (err error) {
+	planned, cmd := s.Spec(), p.cmd
+	if cmd.Trace && !planned.Filter.Notify {
+		return event.Refuse(event.CannotTrace, "", nil)
+	}
+	p.sandbox, p.record = s, new(record)
+	p.confined = confine.Command{Args: cmd.Args, Dir: planned.Dir, Files: p.streams.fds, Filter: planned.Filter, Listen: p.listen}
+	p.confined.Filter.Trace = cmd.Trace
+	p.confined.TakeTerminal = cmd.Foreground && foreground.NeedsTerminal(cmd.Args, p.streams.fds)
+	env := maps.Clone(planned.Env)
+	if cmd.Dir != "" {
+		p.confined.Dir = paths.From(planned.Dir, cmd.Dir)
+		env["PWD"] = filepath.Clean(p.confined.Dir)
+	}
+	maps.Copy(env, spec.Environ(cmd.Env).Matching([]string{"*"}))
+	p.confined.Env, p.confined.Paths = spec.EnvironOf(env), candidates(cmd.Args[0], env["PATH"])
+	if cmd.Trace {
+		p.tracer = &explain.Tracer{Spec: planned, Caller: s.in.Caller, Denied: func(e event.Event, count int) { s.log.count(p.record, e, count) }}
+	}
+	if p.child, err = s.box.Fork(planned, p.confined); err != nil {
+		return err
+	}
+	s.starts++
+	s.running++
+	p.number = s.starts
+	s.log.follow(p.record)
+	if planned.Host.UserNamespaces && planned.Landlock.ABI < spec.LandlockTruncate && p.streams.exposesFile() {
+		s.log.add(nil, event.Gap("write", event.InputWritable, ""))
+	}
+	return nil
+}
+
+// candidates lists where a command may be, in the order that a shell tries.
+func candidates(name, path string) (found []string) {
+	if name == "" || strings.Contains(name, "/") {
+		return []string{name}
+	}
+	for dir := range strings.SplitSeq(path, ":") {
+		found = append(found, filepath.Clean(dir)+"/"+name)
+	}
+	return found
+}
+
+// listen answers the command's seccomp listener, for as long as a process is under it.
+func (p *Process) listen(file *os.File) {
+	s, record := p.sandbox, p.record
+	listener := &seccomp.Listener{FD: int(file.Fd()), Options: seccomp.Options(p.confined.Filter), Denied: func(d seccomp.Denial) {
+		s.log.add(record, event.Event{Kind: event.DeniedSyscall, Target: d.Name, Reason: spec.Reason{Cause: d.Cause}, Fix: d.Fix, Routine: d.Routine})
+	}}
+	if p.tracer != nil {
+		listener.Traced = p.tracer.Observe
+		// From Linux 6.6 this hands the processor straight to and fro. It is only faster.
+		_ = unix.IoctlSetInt(listener.FD, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
+	}
+	answer := func() (again bool) {
+		listener.Answer()
+		return true
+	}
+	// Should this fail, the listener is closed, and a refused call fails all the same.
+	_ = s.box.Watch(listener.FD, unix.EPOLLIN, answer, func() { file.Close() })
+}
+
+func (p *Process) timeout() time.Duration { return cmp.Or(p.cmd.Timeout, p.sandbox.in.Policy.Timeout) }
+
+// launch lets the command go on to its exec.
+func (p *Process) launch() (err error) {
+	s := p.sandbox
+	if p.cmd.Foreground {
+		if p.relay, err = foreground.Catch(s.box.Init); err != nil {
+			return err
+		}
+	}
+	const longestGrace = 2 * time.Second
+	grace := max(min(p.timeout()/10, longestGrace), time.Millisecond)
+	return p.child.Launch(spawn.Terms{Timeout: p.timeout(), Grace: grace, EndGroup: p.cmd.EndGroup, Last: !s.in.Shared})
+}
+
+// failed concludes a command that never ran.
+func (p *Process) failed(s *Sandbox, err error) (*Process, *Result, error) {
+	p.streams.abandon()
+	s.log.deliver()
+	r := s.result(p.record, s.Spec(), p.begun)
+	r.Ending = NotStarted
+	r.ExitCode, err = s.explain(err, p)
+	return nil, r, err
+}
+
+// explain returns the exit code for an error of the set-up, and its likely cause.
+func (s *Sandbox) explain(err error, p *Process) (int, error) {
+	step, failedStep := errors.AsType[*spawn.StepError](err)
+	words := explain.Words{Spec: s.Spec()}
+	switch {
+	case errors.Is(err, spawn.ErrEnded) && s.in.Shared:
+		err = event.Refuse(event.SandboxEnded, "", os.ErrClosed)
+	case errors.Is(err, spawn.ErrEnded):
+		err = event.Refuse(event.InitEnded, "", nil)
+	case failedStep && step.Action == spawn.ActionExec && step.Errno == unix.ENOENT:
+		return ExitNotFound, words.FailedExec(p.confined, step.Errno)
+	case failedStep && step.Action == spawn.ActionExec:
+		return ExitNotExecutable, words.FailedExec(p.confined, step.Errno)
+	case failedStep:
+		err = words.FailedStep(step)
+	}
+	return ExitSetup, explain.Error(err, s.in.Host)
+}
+
+// supervise follows a launched command to its end, in the background.
+func (p *Process) supervise() {
+	p.streams.start()
+	if p.relay != nil {
+		go p.relay.Run(p.child, p.sandbox.group)
+	}
+	go func() {
+		defer close(p.done)
+		p.result = p.conclude(p.child.Wait())
+		p.err = p.streams.finish()
+	}()
+	p.sandbox.log.deliver()
+}
+
+func (p *Process) conclude(exit spawn.Exit) *Result {
+	s := p.sandbox
+	// A signal may be the end of the whole sandbox, whose cause shows only as it closes.
+	withSandbox := !s.in.Shared
+	if s.in.Shared && exit.Status.Signaled() {
+		withSandbox = s.box.Sync() != nil
+	}
+	planned := *s.Spec()
+	if p.cmd.Timeout != 0 {
+		planned.Limits = limits.WithTimeout(planned.Limits, p.cmd.Timeout, planned.Host, planned.Shared)
+	}
+	ending, total := Exited, limits.Usage{}
+	if withSandbox {
+		s.close()
+		ending = s.stoppedFor()
+	} else {
+		s.settleAfter(p, exit)
+	}
+	if !s.in.Shared {
+		exit.Usage, total = s.end.Usage, s.usage
+	}
+	if exit.TimedOut && ending == Exited {
+		ending = TimedOut
+		s.log.add(p.record, explain.HitLimit(&planned, "timeout", event.TimedOut))
+		if total.Throttled > p.timeout()/4 {
+			s.log.add(p.record, explain.HitLimit(&planned, "cpus", event.Throttled))
+		}
+	}
+	if p.tracer != nil {
+		p.tracer.Flush()
+	}
+	p.relay.Close()
+	s.log.deliver()
+	r := s.result(p.record, &planned, p.begun)
+	r.end(ending, exit.Status)
+	r.count(exit.Usage, total)
+	return r
+}
+
+// Wait returns once the command has ended and its output is copied. The error is from
+// that copying.
+func (p *Process) Wait() (*Result, error) {
+	<-p.done
+	return p.result, p.err
+}
+
+// Signal sends the command a signal.
+func (p *Process) Signal(signal unix.Signal) error {
+	if p.child.Signal(signal) != nil {
+		return os.ErrProcessDone
+	}
+	return nil
+}
+
+// Kill kills what a timeout would.
+func (p *Process) Kill() {
+	if p.sandbox.in.Shared {
+		p.child.Kill()
+	} else {
+		p.sandbox.box.Kill()
+	}
+}
+
+// Events returns what has happened to the command so far, and the Spec to word it by.
+func (p *Process) Events() (*spec.Spec, []Tally) {
+	return p.sandbox.Spec(), p.sandbox.log.read(p.record)
+}

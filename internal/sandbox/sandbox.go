@@ -1,0 +1,325 @@
+// Package sandbox runs commands under a Spec. It opens a sandbox, starts commands in
+// it, settles what each of them did, and closes it. This file has the order of
+// opening and of closing.
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jail/jail/internal/clonehelper"
+	"github.com/jail/jail/internal/core/confine"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/foreground"
+	"github.com/jail/jail/internal/host"
+	"github.com/jail/jail/internal/limits"
+	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/workspace"
+)
+
+// Config says which sandbox to make.
+type Config struct {
+	Policy spec.Policy
+	// Dir and Environ are the caller's. An empty Dir is the working directory.
+	Dir     string
+	Environ spec.Environ
+	// Most, if set, holds the features to use at most.
+	Most *spec.Host
+	// Notify, if set, hears of each note as soon as it is known, one at a time.
+	Notify func(*spec.Spec, event.Event)
+}
+
+// A Sandbox is safe for concurrent use.
+type Sandbox struct {
+	in     plan.Input
+	opened time.Time
+	// spec is replaced, never changed, when the sandbox covers more.
+	spec atomic.Pointer[spec.Spec]
+	log  log
+
+	// These are set while opening. All but box may stay nil.
+	box       *confine.Sandbox
+	private   *os.Root
+	group     *limits.Group
+	staged    *stage.Set
+	guard     *workspace.Guard
+	ports     ports
+	covers    coverWatch
+	cacheLock *os.File
+	// ran says that the set-up succeeded.
+	ran bool
+
+	// mu orders the starts and ends of commands, and guards what follows.
+	mu sync.Mutex
+	// survey is the newest, which the guard's may not be while processes run.
+	survey          *workspace.Survey
+	starts, running int
+	// dirty says that a process may have changed something since the last settling.
+	dirty     atomic.Bool
+	keptUsage [2]uint64
+	closed    bool
+
+	closing sync.Once
+	end     spawn.End
+	usage   limits.Usage
+}
+
+// Open makes a sandbox for any number of commands.
+func Open(config Config) (*Sandbox, error) {
+	// Probing spares the first command the failures that only a command would meet.
+	s := newSandbox(config)
+	err := s.open(config, host.Limit(host.Probed(), config.Most), nil)
+	if err == nil {
+		err = s.box.Sync()
+	}
+	if err != nil {
+		s.close()
+		_, err = s.explain(err, nil)
+		return nil, err
+	}
+	s.watch()
+	s.log.deliver()
+	go func() { // this also serves what background processes ask of the supervisor
+		s.box.Wait()
+		s.close()
+	}()
+	return s, nil
+}
+
+// Start makes a sandbox for one command, with which it ends. It counts on a host that
+// has everything, and probes only when that fails. Without a Process there is a Result.
+func Start(config Config, cmd Command) (*Process, *Result, error) {
+	p, err := newProcess(cmd)
+	if err != nil {
+		return p.failed(newSandbox(config), err)
+	}
+	start := func(on spec.Host) (*Sandbox, error) {
+		s := newSandbox(config)
+		err := s.open(config, host.Limit(on, config.Most), p)
+		if err == nil {
+			s.dirty.Store(true)
+			err = p.launch()
+		}
+		if err != nil {
+			s.close()
+			p.relay.Close()
+			p.relay = nil
+		}
+		return s, err
+	}
+	s, err := start(host.Assumed())
+	if step, ok := errors.AsType[*spawn.StepError](err); ok && step.Action != spawn.ActionExec {
+		if on := host.Probed(); !on.FreshProc || !on.SeccompListener {
+			s, err = start(on)
+		}
+	}
+	if err != nil {
+		return p.failed(s, err)
+	}
+	s.watch()
+	p.supervise()
+	return p, nil, nil
+}
+
+func newSandbox(config Config) *Sandbox {
+	s := &Sandbox{opened: time.Now()}
+	s.log.rest = new(record)
+	if config.Notify != nil {
+		s.log.notify = func(e event.Event) { config.Notify(s.Spec(), e) }
+	}
+	return s
+}
+
+// Spec returns what the sandbox now is, or nil if it never got that far.
+func (s *Sandbox) Spec() *spec.Spec { return s.spec.Load() }
+
+// open builds the sandbox, and forks its only command if it has one. Init makes the
+// namespaces and mounts the system while this plans, and completes the file tree while
+// that command installs its filter. Whatever happens, close undoes it.
+func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
+	s.in.Host = on
+	if s.box, err = confine.Start(clonehelper.Start, on, config.Policy); err != nil {
+		return err
+	}
+	if s.in, err = config.input(on); err != nil {
+		return err
+	}
+	s.in.Shared = only == nil
+	if only != nil {
+		s.in.Terminal = foreground.Terminal(only.streams.fds)
+	}
+	if !on.UserNamespaces {
+		if s.in.StandIn, err = state.MkdirTemp("jail-"); err != nil {
+			return event.Refuse(event.CannotMakeStandIn, "", err)
+		}
+	}
+
+	draft, err := plan.Begin(s.in)
+	if err != nil {
+		return err
+	}
+	if err := s.box.MountSystem(draft.Spec()); err != nil {
+		return err
+	}
+	sources := &sources{in: s.in, sandbox: s}
+	planned, err := draft.Finish(sources)
+	if err != nil {
+		return err
+	}
+	s.spec.Store(planned)
+	s.survey = sources.survey
+	notes, err := admit(planned)
+	if err != nil {
+		return err
+	}
+
+	if err := s.group.Attach(s.box.Pid); err != nil {
+		return err
+	}
+	if err := createOnHost(planned); err != nil {
+		return err
+	}
+	if err := s.box.Prepare(planned); err != nil {
+		return err
+	}
+	if only != nil {
+		if err := s.fork(only); err != nil {
+			return err
+		}
+	}
+	s.cacheLock = lockKeptCaches(planned)
+	if err := s.box.MountRest(planned); err != nil {
+		return err
+	}
+	if err := s.ports.listen(s, sources.upstream); err != nil {
+		return err
+	}
+
+	guard, warnings := workspace.NewGuard(planned, s.survey)
+	s.guard = guard
+	s.guard.Begin(planned, s.survey)
+	if refused := s.group.Refused; refused != nil && planned.Guarantees["limits"].State() == spec.Partial {
+		s.log.add(nil, event.Gap("limits", event.CgroupRefused, strings.ReplaceAll(refused.Error(), "\n", "; ")))
+	}
+	notes = append(notes, warnings...)
+	if len(notes) == 0 {
+		return nil
+	}
+	// A host that lacks something shows it here, and must not be warned about twice.
+	if err := s.box.Sync(); err != nil {
+		return err
+	}
+	s.log.add(nil, notes...)
+	s.log.deliver()
+	return nil
+}
+
+// admit fails closed: it refuses a Spec that loses a guarantee, unless the policy asks
+// for the best effort. It returns what the user should hear first.
+func admit(s *spec.Spec) (notes []event.Event, err error) {
+	for _, notice := range s.Notices {
+		notes = append(notes, event.Event{Kind: event.Noted, Reason: notice})
+	}
+	lost, partial := strings.Join(s.Guarantees.In(spec.Lost), ", "), strings.Join(s.Guarantees.In(spec.Partial), ", ")
+	switch {
+	case lost == "":
+		return notes, nil
+	case !s.Policy.BestEffort:
+		return nil, event.Refuse(event.GuaranteesLost, lost, nil)
+	case partial == "":
+		return append(notes, event.Note(event.BestEffort, lost, "")), nil
+	}
+	return append(notes, event.Note(event.BestEffortPartial, lost, partial)), nil
+}
+
+// watch starts what goes on beside the commands. The set-up must have run.
+func (s *Sandbox) watch() {
+	if s.box.Private != nil {
+		s.private, _ = os.OpenRoot("/proc/self/fd/" + strconv.Itoa(int(s.box.Private.Fd())))
+	}
+	s.ports.serve()
+	tree := limits.Tree{InitPid: s.box.Pid, Proc: s.box.Proc, Temp: s.box.Private, SysV: s.box.SysV}
+	s.group.Watch(tree, func(limits.Breach) { s.box.Kill() })
+	s.covers.start(s)
+	s.ran = true
+}
+
+// Close ends every process, and returns what no command's Result has told.
+func (s *Sandbox) Close() *Result {
+	s.close()
+	s.log.deliver()
+	r := s.result(s.log.rest, s.Spec(), s.opened)
+	r.Ending = s.stoppedFor()
+	r.count(s.end.Usage, s.usage)
+	return r
+}
+
+// close takes the sandbox apart, once. It returns when that is done.
+func (s *Sandbox) close() {
+	s.closing.Do(func() {
+		if s.box == nil {
+			return
+		}
+		s.box.Kill()
+		s.end = s.box.Wait()
+
+		// No process is left. While init and the kernel take the mounts down, look at what
+		// the commands did. Open files would keep the mounts, so they go first.
+		s.covers.stop()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.closed = true
+		s.box.MountTable.Close()
+		s.box.Root.Close()
+		if s.dirty.Load() {
+			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private)...)
+			s.log.add(nil, s.keepCaches()...)
+		}
+		s.log.add(nil, s.vanished()...)
+		s.guard.Close()
+		s.ports.close()
+
+		// The rest needs init and the mounts to be gone.
+		s.box.Close()
+		s.cacheLock.Close()
+		if s.group != nil {
+			s.usage = s.group.Finish(s.end.Killed)
+			s.log.add(nil, s.limitsHit(s.usage)...)
+		}
+		if s.staged != nil {
+			changes, err := s.staged.Finish()
+			untold := s.dirty.Load() && s.ran
+			if untold || err != nil {
+				s.log.add(nil, stagedNote(changes, err))
+			}
+		}
+		if s.private != nil {
+			s.private.Close()
+		}
+		s.box.Release()
+		if s.in.StandIn != "" {
+			_ = rmtree.Remove(s.in.StandIn)
+		}
+	})
+}
+
+// stoppedFor says why jail ended the closed sandbox, or is Exited if it did not.
+func (s *Sandbox) stoppedFor() Ending {
+	switch {
+	case s.usage.Stopped == limits.MemoryBreach:
+		return OverMemory
+	case s.usage.Stopped == limits.PidsBreach, s.covers.failed:
+		return Stopped
+	}
+	return Exited
+}

@@ -1,0 +1,121 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
+	"github.com/jail/jail/internal/egress"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/limits"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/workspace"
+)
+
+// Resolve plans a sandbox for one command on a host. It changes nothing on disk.
+func Resolve(config Config, host spec.Host) (*spec.Spec, error) {
+	in, err := config.input(host)
+	if err != nil {
+		return nil, err
+	}
+	in.StandIn = filepath.Join(state.RealPath(os.TempDir()), "jail-XXXXXX")
+	draft, err := plan.Begin(in)
+	if err != nil {
+		return nil, err
+	}
+	return draft.Finish(&sources{in: in})
+}
+
+// FindWorkspace returns the workspace of a command whose policy names none.
+func FindWorkspace(config Config) (string, error) {
+	in, err := config.input(spec.Host{UID: os.Geteuid()})
+	if err != nil {
+		return "", err
+	}
+	return plan.FindWorkspace(in)
+}
+
+func (c Config) input(host spec.Host) (plan.Input, error) {
+	dir, getenv := c.Dir, c.Environ.Get
+	if !filepath.IsAbs(dir) {
+		cwd, err := unix.Getwd()
+		if err != nil {
+			return plan.Input{}, event.Refuse(event.NoWorkingDir, "", err)
+		}
+		dir = paths.From(cwd, dir)
+	}
+	return plan.Input{Policy: c.Policy, Host: host, FS: paths.Disk, Caller: plan.Caller{
+		Dir: dir, Environ: c.Environ, Home: state.Home(getenv), PasswdHome: state.PasswdHome(),
+		ConfigDir: state.Config(getenv), StateDir: state.State(getenv), CacheDir: state.Cache(getenv),
+	}}, nil
+}
+
+// sources answers the planner from the host's files.
+type sources struct {
+	in plan.Input
+	// sandbox is the one that the plan is for. Without one, nothing is locked or made.
+	sandbox *Sandbox
+
+	repo     git.Repo
+	gitDir   string
+	userGit  devenv.UserGit
+	survey   *workspace.Survey
+	upstream egress.Upstream
+}
+
+func (s *sources) GitDir(workspace string) string {
+	s.repo = git.Open(workspace)
+	if s.repo.Vouched() {
+		s.gitDir = s.repo.Common
+	}
+	return s.gitDir
+}
+
+func (s *sources) Tools(d *plan.Draft) plan.Proposal {
+	s.userGit = devenv.ReadUserGit(d, s.in.Caller.Environ, s.repo)
+	return devenv.ProposeTools(d, s.in.Caller, s.userGit)
+}
+
+func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
+	s.survey, found = workspace.Look(d, s.in.Caller.StateDir, s.gitDir, s.userGit.Settings)
+	found.Settings = slices.Concat(found.Settings, s.userGit.Files)
+	return found
+}
+
+func (s *sources) Git(d *plan.Draft) plan.Proposal {
+	return devenv.ProposeGit(d, s.userGit, s.repo, s.survey)
+}
+
+func (s *sources) Network(d *plan.Draft) (spec.Network, plan.Proposal, error) {
+	network, proposal, err := egress.Plan(d.Spec())
+	if err == nil && network.ProxyPort != 0 {
+		s.upstream, err = egress.NewUpstream(s.in.Caller.Environ.Get)
+	}
+	return network, proposal, err
+}
+
+func (s *sources) Layers(d *plan.Draft) ([]plan.Layer, error) {
+	if s.sandbox == nil || len(d.Spec().Staged) == 0 {
+		return nil, nil
+	}
+	return s.sandbox.openStage(d.Spec())
+}
+
+// Limits starts a sandbox's limits, since the host may turn down the best mechanism.
+func (s *sources) Limits() (spec.Limits, error) {
+	choose := func() limits.Choice { return limits.Choose(s.in.Policy, s.in.Host, s.in.Caller.Environ.Get) }
+	if s.sandbox == nil {
+		return choose().Limits(s.in.Policy, s.in.Host, false)
+	}
+	if s.sandbox.group == nil {
+		s.sandbox.group = choose().Start()
+	}
+	return s.sandbox.group.Choice.Limits(s.in.Policy, s.in.Host, s.in.Shared)
+}
