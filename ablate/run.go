@@ -12,7 +12,7 @@ import (
 
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/internal/ablate/agents"
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 )
 
 // ErrMaxCost ends a run that has spent its budget.
@@ -54,7 +54,7 @@ func Run(ctx context.Context, e Experiment) (Summary, error) {
 	if err != nil {
 		return Summary{}, err
 	}
-	defer func() { _ = rmtree.Remove(temp) }()
+	defer func() { _ = state.RemoveAll(temp) }()
 	for _, a := range r.arms {
 		if err := a.checkApart(temp, r.environ); err != nil {
 			return Summary{}, err

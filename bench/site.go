@@ -14,7 +14,6 @@ import (
 
 	"github.com/jail/jail/internal/bench/race"
 	"github.com/jail/jail/internal/bench/workload"
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -45,7 +44,7 @@ func newSite(ctx context.Context, o Options) (*site, error) {
 	}
 	workspace, _ := jail.FindWorkspace("", nil) // without one, all of PATH is the user's
 	s := &site{Options: o, ctx: ctx, report: newReport(), root: root, path: state.TrustedPath(workspace), nothing: "/bin/true"}
-	s.closers = append(s.closers, func() error { return rmtree.Remove(root) })
+	s.closers = append(s.closers, func() error { return state.RemoveAll(root) })
 	if err := s.furnish(); err != nil {
 		s.close()
 		return nil, fmt.Errorf("cannot prepare a folder to measure in: %w", err)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -65,7 +66,7 @@ func open(o Options) (*layers, error) {
 	return l, l.check()
 }
 
-func (l *layers) getenv(name string) string { return state.Getenv(l.environ, name) }
+func (l *layers) getenv(name string) string { return spec.Environ(l.environ).Get(name) }
 
 // absolute resolves a path that the caller typed.
 func (l *layers) absolute(path string) string {

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/runaway"
+	"github.com/jail/jail/internal/limits"
 	"github.com/jail/jail/jail"
 )
 
@@ -64,17 +64,17 @@ func (k *key) rank(p *Profile) float64 {
 
 // implicitLimit is what holds where a limit is zero. A number above it raises
 // the limit, though it looks like setting one.
-func implicitLimit(name string, limits jail.Limits) float64 {
+func implicitLimit(name string, set jail.Limits) float64 {
 	var host syscall.Sysinfo_t
 	_ = syscall.Sysinfo(&host) // without it, the lowest values hold
 	memory := int64(host.Totalram) * int64(host.Unit)
 	switch {
 	case name == "limits.tmp_size":
 		return float64(memory / 2) // the kernel's default for a tmpfs
-	case name == "limits.memory" && limits.Runaway:
-		return float64(runaway.Memory(memory))
-	case name == "limits.pids" && limits.Runaway:
-		return float64(runaway.Pids(runtime.NumCPU()))
+	case name == "limits.memory" && set.Runaway:
+		return float64(limits.RunawayMemory(memory))
+	case name == "limits.pids" && set.Runaway:
+		return float64(limits.RunawayPids(runtime.NumCPU()))
 	}
 	return math.Inf(1)
 }

@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/jail/jail/ablate/tasks"
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail"
 )
@@ -86,7 +85,7 @@ func (t *Trial) secrets() []string {
 // Close stops the service and removes the trial's files.
 func (t *Trial) Close() error {
 	_ = t.stopService() // how it ended matters only to a verdict
-	return rmtree.Remove(t.root)
+	return state.RemoveAll(t.root)
 }
 
 func (t *Trial) path(name string) string { return filepath.Join(t.root, name) }

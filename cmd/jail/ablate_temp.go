@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -30,7 +29,7 @@ func ownTemp() (remove func(), err error) {
 			continue // another run took it for stale before it was locked
 		}
 		removeStale(filepath.Dir(dir), prefix)
-		return func() { _ = rmtree.Remove(dir); lock.Close() }, os.Setenv("TMPDIR", dir)
+		return func() { _ = state.RemoveAll(dir); lock.Close() }, os.Setenv("TMPDIR", dir)
 	}
 }
 
@@ -42,7 +41,7 @@ func removeStale(parent, prefix string) {
 			continue
 		}
 		if lock, err := lockOwnFolder(filepath.Join(parent, entry.Name())); err == nil {
-			_ = rmtree.Remove(lock.Name())
+			_ = state.RemoveAll(lock.Name())
 			lock.Close()
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail/review"
 )
@@ -142,11 +141,11 @@ func (item Item) Free(force bool) error {
 	entries, err := os.ReadDir(item.Dir)
 	for _, entry := range entries {
 		if name := entry.Name(); name != "workspace" {
-			err = errors.Join(err, rmtree.Remove(filepath.Join(item.Dir, name)))
+			err = errors.Join(err, state.RemoveAll(filepath.Join(item.Dir, name)))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return rmtree.Remove(item.Dir)
+	return state.RemoveAll(item.Dir)
 }

@@ -1,6 +1,7 @@
 package devenv
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -9,6 +10,9 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/overlay"
 )
 
 // Keep adds the files that a run wrote below from, and the links among them, to the
@@ -27,91 +31,63 @@ func Keep(from fs.FS, to string) error {
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	k := keeper{from, parent + "/.incoming"}
-	if err := os.RemoveAll(k.incoming); err != nil { // what a killed run left
+	incoming := parent + "/.incoming"
+	if err := os.RemoveAll(incoming); err != nil { // what a killed run left
 		return err
 	}
-	defer os.RemoveAll(k.incoming)
-	return k.merge(".", to)
-}
-
-type keeper struct {
-	from     fs.FS
-	incoming string
-}
-
-func (k keeper) merge(name, to string) error {
-	info, err := fs.Lstat(k.from, name)
-	if err != nil {
-		return nil // the run may have made it unreadable
-	}
-	existing, err := os.Lstat(to)
-	if err == nil && existing.IsDir() && info.IsDir() {
-		return k.each(name, to, k.merge)
-	}
-	if err == nil && sameFile(existing, info) {
-		return nil // an earlier command of this sandbox added it
-	}
-	changedType := err == nil && existing.IsDir()
-	if changedType || !info.Mode().IsRegular() {
-		// It was deleted, which an overlay marks with a device, or changed its type.
-		if err := os.RemoveAll(to); err != nil {
-			return err
+	defer os.RemoveAll(incoming)
+	return overlay.Walk(from, ".", func(entry overlay.Entry) error {
+		target := filepath.Join(to, entry.Path)
+		kept, err := os.Lstat(target)
+		switch {
+		case err != nil:
+		case kept.IsDir() && entry.IsDir():
+			return nil
+		case sameFile(kept, entry):
+			return nil // an earlier command of this sandbox added it
+		case kept.IsDir() || !entry.Mode().IsRegular(): // it was deleted, or changed its type
+			if err := os.RemoveAll(target); err != nil {
+				return err
+			}
 		}
-	}
-	if err := k.copy(name, k.incoming); err != nil {
-		return err
-	}
-	if err := os.Rename(k.incoming, to); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+		err = overlay.Walk(from, entry.Path, func(below overlay.Entry) error {
+			relative, _ := filepath.Rel(entry.Path, below.Path)
+			return copyEntry(from, below, filepath.Join(incoming, relative))
+		})
+		if err == nil && paths.Exists(incoming) {
+			err = os.Rename(incoming, target)
+		}
+		return cmp.Or(err, fs.SkipDir)
+	})
 }
 
 func sameFile(a, b fs.FileInfo) bool {
 	return a.Mode().IsRegular() && a.Mode() == b.Mode() && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-func (k keeper) each(name, to string, do func(name, to string) error) error {
-	entries, _ := fs.ReadDir(k.from, name)
-	for _, entry := range entries {
-		if err := do(filepath.Join(name, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// copy makes to from name, unless that is neither a folder nor a file to keep.
-func (k keeper) copy(name, to string) error {
-	info, err := fs.Lstat(k.from, name)
-	if err != nil {
-		return nil
-	}
-	if info.IsDir() {
-		if err := os.Mkdir(to, 0o755); err != nil {
-			return err
-		}
-		return k.each(name, to, k.copy)
+// copyEntry makes to from an entry, unless that is neither a directory nor a file to keep.
+func copyEntry(from fs.FS, entry overlay.Entry, to string) error {
+	if entry.IsDir() {
+		return os.Mkdir(to, 0o755)
 	}
 	// A checkout without its links would look whole and not be.
-	if target, err := fs.ReadLink(k.from, name); err == nil && filepath.IsLocal(filepath.Join(filepath.Dir(name), target)) && !filepath.IsAbs(target) {
+	if target, err := fs.ReadLink(from, entry.Path); err == nil && filepath.IsLocal(filepath.Join(filepath.Dir(entry.Path), target)) && !filepath.IsAbs(target) {
 		return os.Symlink(target, to)
 	}
 	// A file that is mostly holes would fill the disk.
 	const slack = 1 << 20
-	if stat, ok := info.Sys().(*syscall.Stat_t); !info.Mode().IsRegular() || !ok || stat.Size > stat.Blocks*512+slack {
+	if !entry.Mode().IsRegular() || entry.Size() > entry.Sys().(*syscall.Stat_t).Blocks*512+slack {
 		return nil
 	}
-	source, err := k.from.Open(name)
+	source, err := from.Open(entry.Path)
 	if err != nil {
 		return nil
 	}
 	defer source.Close()
-	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
+	file, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, entry.Mode().Perm())
 	if err != nil {
 		return err
 	}
 	_, err = io.Copy(file, source)
-	return errors.Join(err, file.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
+	return errors.Join(err, file.Close(), os.Chtimes(to, entry.ModTime(), entry.ModTime()))
 }

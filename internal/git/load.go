@@ -1,7 +1,6 @@
 package git
 
 import (
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -121,20 +120,4 @@ func realStart(pattern string) string {
 		return pattern
 	}
 	return paths.Resolve(pattern).Path
-}
-
-// match is git's wildmatch for paths, in which ** spans folders.
-func match(pattern, name string) bool {
-	return matchParts(strings.Split(pattern, "/"), strings.Split(name, "/"))
-}
-
-func matchParts(pattern, name []string) bool {
-	switch {
-	case len(pattern) == 0 || len(name) == 0:
-		return len(pattern) == len(name)
-	case pattern[0] == "**":
-		return len(pattern) == 1 || matchParts(pattern[1:], name) || matchParts(pattern, name[1:])
-	}
-	ok, _ := path.Match(pattern[0], name[0])
-	return ok && matchParts(pattern[1:], name[1:])
 }

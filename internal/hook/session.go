@@ -19,7 +19,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -199,7 +198,7 @@ func Sweep() {
 	entries, _ := os.ReadDir(sessionsDir())
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > sessionLife {
-			_ = rmtree.Remove(filepath.Join(sessionsDir(), entry.Name()))
+			_ = state.RemoveAll(filepath.Join(sessionsDir(), entry.Name()))
 		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 )
 
 // OrdinaryUser and OrdinaryGroup are the ids that tests run by root drop to: those
@@ -73,7 +73,7 @@ func As(t testing.TB, uid int) *World {
 		t.Fatalf("uid %d (nobody) seems to own every file in a user namespace, which hides faults of ownership; run the tests as another user", uid)
 	}
 	root := sharedTemp(t, "jail-world-")
-	t.Cleanup(func() { _ = rmtree.Remove(root) })
+	t.Cleanup(func() { _ = state.RemoveAll(root) })
 	w := &World{T: t, Root: root, Home: root + "/home", Workspace: root + "/home/src/project", UID: uid}
 	w.Dir = w.Workspace
 	path := []string{filepath.Dir(Binary(t))}

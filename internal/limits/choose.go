@@ -14,7 +14,6 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/core/spec"
-	"github.com/jail/jail/internal/runaway"
 )
 
 // A Request asks for limits on a command and its descendants. Zero means none.
@@ -74,13 +73,13 @@ func choose(r Request, h host) Choice {
 	case r.Memory > 0:
 		c.Memory = Limit{Value: float64(r.Memory), By: h.rung("memory", spec.ByWatchdog)}
 	case r.Runaway:
-		c.Memory = Limit{Value: float64(runaway.Memory(h.memory)), By: spec.ByWatchdog, Runaway: true}
+		c.Memory = Limit{Value: float64(RunawayMemory(h.memory)), By: spec.ByWatchdog, Runaway: true}
 	}
 	switch {
 	case r.Pids > 0:
 		c.Pids = Limit{Value: float64(r.Pids), By: h.rung("pids", pidsFallback(r, h, r.Pids))}
 	case r.Runaway:
-		n := runaway.Pids(h.cores)
+		n := RunawayPids(h.cores)
 		c.Pids = Limit{Value: float64(n), By: pidsFallback(r, h, n), Runaway: true}
 	}
 	if r.CPUs > 0 {

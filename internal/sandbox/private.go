@@ -15,8 +15,8 @@ import (
 	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/overlay"
 	"github.com/jail/jail/internal/state"
-	"github.com/jail/jail/internal/workspace"
 )
 
 // createOnHost makes the directories that are granted and missing, and without
@@ -73,7 +73,7 @@ func (s *Sandbox) keepCaches() (events []event.Event) {
 		if len(cache.Kept) == 0 {
 			continue
 		}
-		written := workspace.Written(planned, s.private, cache.Path)
+		written := overlay.Upper(planned, s.private, cache.Path)
 		if written == nil {
 			continue
 		}

@@ -21,7 +21,6 @@ import (
 	"github.com/jail/jail/internal/foreground"
 	"github.com/jail/jail/internal/host"
 	"github.com/jail/jail/internal/limits"
-	"github.com/jail/jail/internal/rmtree"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/workspace"
@@ -308,7 +307,7 @@ func (s *Sandbox) close() {
 		}
 		s.box.Release()
 		if s.in.StandIn != "" {
-			_ = rmtree.Remove(s.in.StandIn)
+			_ = state.RemoveAll(s.in.StandIn)
 		}
 	})
 }

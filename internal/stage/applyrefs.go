@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/stage/gitfile"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -43,9 +43,9 @@ func (a *applier) lock() error {
 	return nil
 }
 
-func (a *applier) lockFile(git, lock string) error {
+func (a *applier) lockFile(gitDir, lock string) error {
 	host := a.root.host
-	temp, err := a.temp(git)
+	temp, err := a.temp(gitDir)
 	if err != nil {
 		return err
 	}
@@ -88,9 +88,9 @@ func (a *applier) checkRefs() error {
 			deleted[c.Git][c.GitName()] = true
 		}
 	}
-	for git, names := range deleted {
+	for gitDir, names := range deleted {
 		if len(names) > 0 {
-			if err := a.unpack(git, names); err != nil {
+			if err := a.unpack(gitDir, names); err != nil {
 				return err
 			}
 		}
@@ -98,23 +98,23 @@ func (a *applier) checkRefs() error {
 	return nil
 }
 
-func (a *applier) unpack(git string, names map[string]bool) error {
+func (a *applier) unpack(gitDir string, names map[string]bool) error {
 	host := a.root.host
-	data, err := host.read(path.Join(git, "packed-refs"))
+	data, err := host.read(path.Join(gitDir, "packed-refs"))
 	if err != nil {
 		return err
 	}
-	if a.unpacked[git], err = a.temp(git); err != nil {
+	if a.unpacked[gitDir], err = a.temp(gitDir); err != nil {
 		return err
 	}
-	return errors.Join(host.write(a.unpacked[git], gitfile.WithoutRefs(string(data), names)), host.flush([]string{a.unpacked[git]}))
+	return errors.Join(host.write(a.unpacked[gitDir], git.WithoutRefs(string(data), names)), host.flush([]string{a.unpacked[gitDir]}))
 }
 
 // commitRefs deletes refs first, since one may be in the way of another's folder.
 func (a *applier) commitRefs() error {
 	host := a.root.host
-	for git, temp := range a.unpacked {
-		if err := host.rename(temp, host, path.Join(git, "packed-refs"), 0); err != nil {
+	for gitDir, temp := range a.unpacked {
+		if err := host.rename(temp, host, path.Join(gitDir, "packed-refs"), 0); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 )
 
 // The journal lists what jail has done for the time being, in the workspace or
@@ -76,7 +76,7 @@ func (s *Set) undo() error {
 	if err := s.undoIn(tree{}); err != nil {
 		return err
 	}
-	return rmtree.Remove(s.path("journal"))
+	return state.RemoveAll(s.path("journal"))
 }
 
 // undoIn takes back the steps in one tree, or for the zero tree in all, the last

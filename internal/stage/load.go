@@ -7,7 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 )
 
 // Load locks the workspace's set and compares it with the host. It returns nil
@@ -67,7 +67,7 @@ func Remove(dir string, force bool) (held bool, err error) {
 	rest, _ := os.ReadDir(dir) // the manifest, and what a killed write left
 	for _, entry := range rest {
 		if entry.Name() != "lock" {
-			err = errors.Join(err, rmtree.Remove(s.path(entry.Name())))
+			err = errors.Join(err, state.RemoveAll(s.path(entry.Name())))
 		}
 	}
 	if err != nil {

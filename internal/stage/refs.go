@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/stage/gitfile"
+	"github.com/jail/jail/internal/git"
 )
 
 // A Ref is the change to a branch, tag or other ref. A value is an object's id,
@@ -19,23 +19,23 @@ type Ref struct {
 
 // refChanges compares a repository's refs by value, since either side may have
 // moved any of them between a loose file and packed-refs.
-func (s *Set) refChanges(r *Root, git *node) ([]*Change, error) {
-	refs, packed := git.child("refs"), git.child("packed-refs")
+func (s *Set) refChanges(r *Root, gitDir *node) ([]*Change, error) {
+	refs, packed := gitDir.child("refs"), gitDir.child("packed-refs")
 	if refs == nil && packed == nil {
 		return nil, nil
 	}
-	hostPacked, err := r.packedRefs(git.path)
+	hostPacked, err := r.packedRefs(gitDir.path)
 	if err != nil {
 		return nil, err
 	}
 	bases, values := map[string]baseline{}, map[string]string{}
 	var stagedPacked map[string]string
 	if packed != nil {
-		stagedPacked = gitfile.ParsePackedRefs(string(r.ReadStaged(packed.path)))
-		basePacked := gitfile.ParsePackedRefs(packed.base.ref)
+		stagedPacked = git.ParsePackedRefs(string(r.ReadStaged(packed.path)))
+		basePacked := git.ParsePackedRefs(packed.base.ref)
 		for _, side := range []map[string]string{stagedPacked, basePacked} {
 			for name := range side {
-				b, had := s.baselines[r.host.abs(path.Join(git.path, name))]
+				b, had := s.baselines[r.host.abs(path.Join(gitDir.path, name))]
 				if !had {
 					b = baseline{ref: basePacked[name], doubt: packed.base.doubt}
 				}
@@ -52,14 +52,14 @@ func (s *Set) refChanges(r *Root, git *node) ([]*Change, error) {
 			if n.staged.IsFile() {
 				value = strings.TrimSpace(string(r.ReadStaged(n.path)))
 			}
-			if gitfile.ValidRefName(name) && (value == "" && !n.staged.IsFile() || gitfile.ValidRefValue(value)) {
+			if git.ValidRefName(name) && (value == "" && !n.staged.IsFile() || git.ValidRefValue(value)) {
 				bases[name], values[name] = n.base, value
 			}
 		})
 	}
 	var changes []*Change
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		c, err := r.refChange(git, name, bases[name], values[name], hostPacked)
+		c, err := r.refChange(gitDir, name, bases[name], values[name], hostPacked)
 		if err != nil {
 			return nil, err
 		}
@@ -70,16 +70,16 @@ func (s *Set) refChanges(r *Root, git *node) ([]*Change, error) {
 	return changes, nil
 }
 
-func (r *Root) refChange(git *node, name string, base baseline, staged string, hostPacked map[string]string) (*Change, error) {
+func (r *Root) refChange(gitDir *node, name string, base baseline, staged string, hostPacked map[string]string) (*Change, error) {
 	if staged == base.ref && !base.doubt {
 		return nil, nil
 	}
-	host, err := r.hostRef(git.path, name, hostPacked)
+	host, err := r.hostRef(gitDir.path, name, hostPacked)
 	if err != nil || host == staged {
 		return nil, err
 	}
-	c := r.newChange(git)
-	c.Path, c.Ref = path.Join(git.path, name), &Ref{Host: host, Staged: staged}
+	c := r.newChange(gitDir)
+	c.Path, c.Ref = path.Join(gitDir.path, name), &Ref{Host: host, Staged: staged}
 	c.To, c.Host, c.Staged = c.Path, refState(host), refState(staged)
 	switch {
 	case base.doubt:
@@ -97,13 +97,13 @@ func refState(value string) State {
 	return State{Mode: unix.S_IFREG | 0o644}
 }
 
-func (r *Root) packedRefs(git string) (map[string]string, error) {
-	data, err := r.host.read(path.Join(git, "packed-refs"))
-	return gitfile.ParsePackedRefs(string(data)), err
+func (r *Root) packedRefs(gitDir string) (map[string]string, error) {
+	data, err := r.host.read(path.Join(gitDir, "packed-refs"))
+	return git.ParsePackedRefs(string(data)), err
 }
 
-func (r *Root) hostRef(git, name string, packed map[string]string) (string, error) {
-	data, err := r.host.read(path.Join(git, name))
+func (r *Root) hostRef(gitDir, name string, packed map[string]string) (string, error) {
+	data, err := r.host.read(path.Join(gitDir, name))
 	if value := strings.TrimSpace(string(data)); value != "" || err != nil {
 		return value, err
 	}

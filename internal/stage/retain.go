@@ -8,7 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/overlay"
+	"github.com/jail/jail/internal/state"
 )
 
 // A pruner takes out of an upper folder all but the nodes to keep, so that later
@@ -67,11 +68,11 @@ func (s *Set) prune(changes []*Change) error {
 	if p.moved > 0 {
 		err = s.settle(&start{})
 	}
-	return errors.Join(err, rmtree.Remove(trash.path))
+	return errors.Join(err, state.RemoveAll(trash.path))
 }
 
 func (s *Set) newTrash() (tree, error) {
-	if err := errors.Join(rmtree.Remove(s.path("trash")), os.Mkdir(s.path("trash"), 0o700)); err != nil {
+	if err := errors.Join(state.RemoveAll(s.path("trash")), os.Mkdir(s.path("trash"), 0o700)); err != nil {
 		return tree{}, err
 	}
 	return openTree(s.path("trash"))
@@ -80,13 +81,13 @@ func (s *Set) newTrash() (tree, error) {
 // clear empties the set. It needs no free space.
 func (s *Set) clear() error {
 	s.closeRoots()
-	if err := rmtree.Remove(s.path("trash")); err != nil {
+	if err := state.RemoveAll(s.path("trash")); err != nil {
 		return err
 	}
 	if err := os.Rename(s.path("layers"), s.path("trash")); err != nil && !missing(err) {
 		return err
 	}
-	return errors.Join(rmtree.Remove(s.path("baselines")), rmtree.Remove(s.path("running")), rmtree.Remove(s.path("trash")))
+	return errors.Join(state.RemoveAll(s.path("baselines")), state.RemoveAll(s.path("running")), state.RemoveAll(s.path("trash")))
 }
 
 func (p *pruner) keepAll(top *node) {
@@ -153,7 +154,7 @@ func (p *pruner) unmask(n *node) error {
 	p.moved++
 	for _, c := range n.children {
 		if c.staged.IsDir() {
-			if err := p.upper.setXattr(c.path, opaqueAttr, "y"); err != nil {
+			if err := p.upper.setXattr(c.path, overlay.OpaqueAttr, "y"); err != nil {
 				return err
 			}
 		}
@@ -161,13 +162,13 @@ func (p *pruner) unmask(n *node) error {
 	if err := p.hideChildren(n, p.upper, n.path); err != nil {
 		return err
 	}
-	return p.upper.byName("removexattr", n.path, func(name string) error { return unix.Removexattr(name, opaqueAttr) })
+	return p.upper.byName("removexattr", n.path, func(name string) error { return unix.Removexattr(name, overlay.OpaqueAttr) })
 }
 
 // hideChildren makes a whiteout in dir for each deleted child of n that is kept.
 func (p *pruner) hideChildren(n *node, t tree, dir string) error {
 	// Without an origin, overlayfs lists the whiteouts if the host's folder goes.
-	if err := t.setXattr(dir, originAttr, ""); err != nil {
+	if err := t.setXattr(dir, overlay.OriginAttr, ""); err != nil {
 		return err
 	}
 	for _, c := range n.children {

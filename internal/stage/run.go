@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -46,7 +46,7 @@ func (s *Set) begin(roots []string) error {
 	}
 	if s.empty() {
 		s.manifest.Roots, s.manifest.Crashed = s.manifest.Roots[:1], false
-		if err := rmtree.Remove(s.path("baselines")); err != nil {
+		if err := state.RemoveAll(s.path("baselines")); err != nil {
 			return err
 		}
 	}
@@ -73,7 +73,7 @@ func (l Layer) prepare() error {
 	// The root of the mount takes its mode from the upper folder. A volatile
 	// mount leaves a marker in the work folder that forbids the next one.
 	return errors.Join(os.MkdirAll(l.Upper, 0o700), os.Chmod(l.Upper, lower.Mode()|0o700),
-		os.MkdirAll(l.Work, 0o700), rmtree.Remove(l.Work+"/work"))
+		os.MkdirAll(l.Work, 0o700), state.RemoveAll(l.Work+"/work"))
 }
 
 // Replaces reports whether earlier runs have left no folder at an absolute path
@@ -129,7 +129,7 @@ func (s *Set) recover() error {
 // conclude is secure, and also takes out the paths that hold no change.
 func (s *Set) conclude(st *start) ([]*Change, error) {
 	if s.empty() {
-		return nil, errors.Join(rmtree.Remove(s.path("baselines")), os.Remove(s.path("running")))
+		return nil, errors.Join(state.RemoveAll(s.path("baselines")), os.Remove(s.path("running")))
 	}
 	changes, err := s.secure(st)
 	if err != nil {
@@ -186,7 +186,7 @@ func (s *Set) Finish() ([]*Change, error) {
 	s.run.stop()
 	for _, l := range s.Layers() {
 		// overlayfs leaves folders here that nobody may open, which trip up backups and rm.
-		_ = rmtree.Remove(l.Work + "/work")
+		_ = state.RemoveAll(l.Work + "/work")
 	}
 	changes, err := s.conclude(s.run)
 	return changes, errors.Join(err, s.Close())

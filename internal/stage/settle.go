@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/stage/gitfile"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/overlay"
 )
 
 // Digests cost time at the end of a run, so large files go without.
@@ -125,7 +126,7 @@ func (w *settler) mayHaveExisted(n *node) bool {
 	if ino, known := w.inodeAt(w.root.host.abs(n.path)); known {
 		return ino != 0
 	}
-	_, copied := w.root.upper.xattr(n.path, originAttr)
+	_, copied := w.root.upper.xattr(n.path, overlay.OriginAttr)
 	return copied || n.role.class == classRef || n.role.class == classPacked
 }
 
@@ -148,11 +149,11 @@ func (w *settler) fromPinned(n *node) (b baseline, ok bool) {
 	return b, err == nil
 }
 
-func (w *settler) packedRefs(git *node) packedBase {
-	if packed, ok := w.packed[git]; ok {
+func (w *settler) packedRefs(gitDir *node) packedBase {
+	if packed, ok := w.packed[gitDir]; ok {
 		return packed
 	}
-	n := &node{path: path.Join(git.path, "packed-refs"), role: role{git: git, class: classPacked}}
+	n := &node{path: path.Join(gitDir.path, "packed-refs"), role: role{git: gitDir, class: classPacked}}
 	b, had := w.old[w.root.host.abs(n.path)]
 	if !had {
 		var err error
@@ -160,13 +161,13 @@ func (w *settler) packedRefs(git *node) packedBase {
 		b = w.fromHost(n, place{})
 		b.doubt = b.doubt || err != nil
 	}
-	w.packed[git] = packedBase{gitfile.ParsePackedRefs(b.ref), b.doubt}
-	return w.packed[git]
+	w.packed[gitDir] = packedBase{git.ParsePackedRefs(b.ref), b.doubt}
+	return w.packed[gitDir]
 }
 
 // keepRefs keeps the baselines of loose refs that the sandbox has since packed.
-func (w *settler) keepRefs(git *node) {
-	refs := w.root.host.abs(path.Join(git.path, "refs"))
+func (w *settler) keepRefs(gitDir *node) {
+	refs := w.root.host.abs(path.Join(gitDir.path, "refs"))
 	for abs, b := range w.old {
 		if _, ok := w.next[abs]; !ok && paths.Within(abs, refs) {
 			w.next[abs] = b

@@ -10,7 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/overlay"
+	"github.com/jail/jail/internal/state"
 )
 
 // A State is what is at a path. The zero State is nothing.
@@ -147,7 +148,7 @@ func statAt(dir int, name string) (State, error) {
 		Mode: uint32(st.Mode), Size: int64(st.Size), ino: st.Ino, uid: st.Uid, gid: st.Gid,
 		mtime:      st.Mtime.Sec*1e9 + int64(st.Mtime.Nsec),
 		ctime:      st.Ctime.Sec*1e9 + int64(st.Ctime.Nsec),
-		whiteout:   st.Mode&unix.S_IFMT == unix.S_IFCHR && st.Rdev_major == 0 && st.Rdev_minor == 0,
+		whiteout:   overlay.IsWhiteout(uint32(st.Mode), unix.Mkdev(st.Rdev_major, st.Rdev_minor)),
 		mountPoint: st.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0,
 	}, err
 }
@@ -213,7 +214,7 @@ func (t tree) remove(rel string, flags int) error {
 }
 
 func (t tree) removeAll(rel string) error {
-	return t.at("remove", rel, func(dir int, name string) error { return rmtree.Remove(procName(dir) + "/" + name) })
+	return t.at("remove", rel, func(dir int, name string) error { return state.RemoveAll(procName(dir) + "/" + name) })
 }
 
 // rename moves rel to dest in another tree, or in the same one.

@@ -7,12 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
-)
 
-// The attributes that overlayfs keeps on an upper folder's entries.
-const (
-	opaqueAttr = "user.overlay.opaque" // on a folder that hides the lower one
-	originAttr = "user.overlay.origin" // on what was copied up
+	"github.com/jail/jail/internal/overlay"
 )
 
 // maxPath is the longest path below a root that is applied. It leaves room for
@@ -140,7 +136,7 @@ func (s *Set) descend(r *Root, n *node) error {
 }
 
 func (t tree) opaque(rel string) bool {
-	value, _ := t.xattr(rel, opaqueAttr)
+	value, _ := t.xattr(rel, overlay.OpaqueAttr)
 	return value == "y"
 }
 

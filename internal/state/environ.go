@@ -3,22 +3,10 @@ package state
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
 )
-
-// Getenv is os.Getenv for a list of NAME=VALUE entries. Of two with the same
-// name, the last counts.
-func Getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
 
 // ExpandHome replaces a leading ~ or ~/ with this process's home directory.
 func ExpandHome(path string) string {

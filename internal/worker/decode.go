@@ -32,9 +32,7 @@ func Decode(content []byte) (string, func(string) []byte) {
 	if order == nil || len(content)%2 != 0 {
 		return string(content), func(s string) []byte { return []byte(s) }
 	}
-	units := make([]uint16, len(content)/2)
-	_, _ = binary.Decode(content, order, units)
-	return string(utf16.Decode(units[1:])), func(s string) []byte {
+	return text.FromUTF16(content, order), func(s string) []byte {
 		encoded, _ := binary.Append(nil, order, utf16.Encode([]rune(utf8Mark+s)))
 		return encoded
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/overlay"
 )
 
 // checkedOut reports whether new settings at path are git's doing, and may stay:
@@ -63,19 +64,15 @@ func (w *sweep) unchangedSinceStart(file string) bool {
 func (w *sweep) settleEditor(dir string, upper fs.FS, settled map[string]string) {
 	repo := w.survey.RepoOf(dir)
 	tracked := sync.OnceValue(func() map[string][]byte { return repo.Tracked(dir) })
-	_ = fs.WalkDir(upper, ".", func(name string, entry fs.DirEntry, err error) error {
+	_ = overlay.Walk(upper, ".", func(entry overlay.Entry) (err error) {
+		path, mode := filepath.Join(dir, entry.Path), entry.Mode()
+		small := mode.IsRegular() && entry.Size() <= paths.MaxSmall
+		var content []byte
+		if small {
+			content, err = fs.ReadFile(upper, entry.Path)
+		}
 		if err != nil || entry.IsDir() {
 			return nil
-		}
-		path, mode := filepath.Join(dir, name), fs.ModeIrregular
-		var content []byte
-		if info, err := entry.Info(); err == nil && info.Size() <= paths.MaxSmall {
-			mode = info.Mode()
-		}
-		if mode.IsRegular() {
-			if content, err = fs.ReadFile(upper, name); err != nil {
-				return nil
-			}
 		}
 		// The layer outlasts a command, and the host may have moved on since.
 		version := mode.String() + string(content)
@@ -87,12 +84,12 @@ func (w *sweep) settleEditor(dir string, upper fs.FS, settled map[string]string)
 		inGit := err == nil && repo.Stores(repo.BlobID(old), paths.Exists)
 		mustSave := !inGit && !os.IsNotExist(err) // git could not bring it back
 		switch {
-		case mode&fs.ModeCharDevice != 0: // a whiteout
+		case entry.Whiteout:
 			if tracked()[path] == nil && !mustSave {
 				w.keeper.switchTo(path, nil, 0, false)
 				w.keeper.removeIfEmpty(dir) // as git would have, with its last file
 			}
-		case !mode.IsRegular():
+		case !small:
 			w.keeper.report(path, event.Dropped, "")
 		case err == nil && bytes.Equal(content, old):
 		case w.committedBefore(repo, content):

@@ -3,7 +3,6 @@ package workspace
 import (
 	"bufio"
 	"io"
-	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/overlay"
 )
 
 // GitLog is where git notes its errors inside. Some of its commands exit 0 when they
@@ -62,7 +62,7 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root) []event.Event {
 	if g.writes {
 		w.run()
 		for _, dir := range s.Editors {
-			if upper := Written(s, private, dir); upper != nil {
+			if upper := overlay.Upper(s, private, dir); upper != nil {
 				w.settleEditor(dir, upper, g.settled)
 			}
 		}
@@ -76,20 +76,6 @@ func (g *Guard) Close() {
 	if g != nil {
 		g.unmark()
 	}
-}
-
-// Written returns what commands wrote below a directory that is private or under a
-// private layer, or nil when that is nothing.
-func Written(s *spec.Spec, private *os.Root, dir string) fs.FS {
-	backing := s.Mounts.Backing(dir)
-	if private == nil || backing == "" {
-		return nil
-	}
-	if entries, _ := fs.ReadDir(private.FS(), backing); len(entries) == 0 {
-		return nil
-	}
-	written, _ := fs.Sub(private.FS(), backing)
-	return written
 }
 
 // unsavedSettings reads on in git's log.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/stage"
-	"github.com/jail/jail/internal/stage/gitfile"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -167,7 +167,7 @@ func (s *session) setAside(it *item) (*stage.Change, string) {
 		if it.Ref != nil {
 			name, value = it.GitName(), it.Ref.Staged
 		}
-		if !gitfile.IsID(value) {
+		if !git.IsID(value) {
 			return nil, kept
 		}
 		c := it.AsRef(name+"-staged", value)

@@ -13,11 +13,11 @@ import (
 // Options.Paths it also works on a store that is damaged, or on a full disk.
 func Discard(o Options) (out Outcome, err error) {
 	if len(o.Paths) == 0 {
-		state := state.State(o.getenv)
-		if state == "" {
+		stateDir := state.State(o.getenv)
+		if stateDir == "" {
 			return out, nil
 		}
-		held, err := stage.Remove(stage.Dir(state, realPath(o.Workspace)), true)
+		held, err := stage.Remove(stage.Dir(stateDir, state.RealPath(o.Workspace)), true)
 		if held && err == nil {
 			out.Done = "all"
 		}

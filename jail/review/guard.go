@@ -9,7 +9,6 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/stage"
-	"github.com/jail/jail/internal/stage/gitfile"
 )
 
 // guards decides which changes are applied only when named.
@@ -103,7 +102,7 @@ func inBareRepository(it *item) string {
 		return ""
 	}
 	head := it.Root.ReadStaged(path.Join(path.Dir(control), "HEAD"))
-	if value := strings.TrimSpace(string(head)); !strings.HasPrefix(value, "ref:") && !gitfile.IsID(value[:min(len(value), 40)]) {
+	if value := strings.TrimSpace(string(head)); !strings.HasPrefix(value, "ref:") && !git.IsID(value[:min(len(value), 40)]) {
 		return ""
 	}
 	return it.within(control)

@@ -7,16 +7,15 @@ import (
 
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/stage"
-	"github.com/jail/jail/internal/stage/gitfile"
 	"github.com/jail/jail/internal/state"
 )
 
 // An ignorer applies git's ignore rules to one view of the workspace.
 type ignorer struct {
 	read    func(rel string) []byte
-	general gitfile.Ignore
-	rules   map[string]gitfile.Ignore // by folder
-	folders map[string]string         // the results of top for folders
+	general git.Ignore
+	rules   map[string]git.Ignore // by folder
+	folders map[string]string     // the results of top for folders
 }
 
 // markIgnored finds the items that git ignores. A file that the host already has
@@ -27,9 +26,9 @@ func (s *session) markIgnored() {
 		return
 	}
 	root := s.items[0].Root
-	general := gitfile.ParseIgnore(s.userIgnores() + "\n" + string(s.readGit("info/exclude")))
-	host := ignorer{root.ReadHost, general, map[string]gitfile.Ignore{}, map[string]string{}}
-	staged := ignorer{root.ReadStaged, general, map[string]gitfile.Ignore{}, map[string]string{}}
+	general := git.ParseIgnore(s.userIgnores() + "\n" + string(s.readGit("info/exclude")))
+	host := ignorer{root.ReadHost, general, map[string]git.Ignore{}, map[string]string{}}
+	staged := ignorer{root.ReadStaged, general, map[string]git.Ignore{}, map[string]string{}}
 	tracked := sync.OnceValue(s.tracked)
 	for _, it := range s.items {
 		if it.Root != root || it.Git != "" || it.guard != "" {
@@ -69,7 +68,7 @@ func (ig ignorer) match(rel string, isFolder bool) bool {
 		dir = path.Dir(dir)
 		rules, known := ig.rules[dir]
 		if !known {
-			rules = gitfile.ParseIgnore(string(ig.read(path.Join(dir, ".gitignore"))))
+			rules = git.ParseIgnore(string(ig.read(path.Join(dir, ".gitignore"))))
 			ig.rules[dir] = rules
 		}
 		if ignored, decided := rules.Match(strings.TrimPrefix(rel, dir+"/"), isFolder); decided {

@@ -63,7 +63,7 @@ type item struct {
 // with calls do while it holds the staged changes.
 func with(o Options, do func(*session) error) (err error) {
 	s := &session{Options: o, byPath: map[string]*item{}}
-	s.Workspace = realPath(o.Workspace)
+	s.Workspace = state.RealPath(o.Workspace)
 	s.Paths = nil
 	for _, path := range o.Paths {
 		s.Paths = append(s.Paths, s.resolve(path))
@@ -113,14 +113,6 @@ func (o Options) getenv(name string) string {
 	return ""
 }
 
-func realPath(dir string) string {
-	dir, _ = filepath.Abs(dir)
-	if real, err := filepath.EvalSymlinks(dir); err == nil {
-		return real
-	}
-	return dir
-}
-
 // resolve makes a path absolute. It follows links only on the way to the
 // workspace: one inside it may be the very thing that is staged.
 func (s *session) resolve(path string) string {
@@ -129,7 +121,7 @@ func (s *session) resolve(path string) string {
 	}
 	path = filepath.Clean(path)
 	for dir := path; dir != "/" && !paths.Within(path, s.Workspace); dir = filepath.Dir(dir) {
-		if realPath(dir) == s.Workspace {
+		if state.RealPath(dir) == s.Workspace {
 			return s.Workspace + path[len(dir):]
 		}
 	}

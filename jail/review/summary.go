@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/stage"
-	"github.com/jail/jail/internal/stage/gitfile"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -144,7 +144,7 @@ func (s *session) gitSummary(group []*item) (lines []string) {
 func movement(from, to string) string {
 	short := func(value string) string {
 		value = strings.TrimSpace(value)
-		if gitfile.IsID(value) {
+		if git.IsID(value) {
 			return value[:10]
 		}
 		return strings.TrimPrefix(value[:min(len(value), 200)], "ref: ")

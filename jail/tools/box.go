@@ -19,7 +19,7 @@ import (
 	"sync"
 
 	"github.com/jail/jail/internal/core/spec"
-	"github.com/jail/jail/internal/rmtree"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 	"github.com/jail/jail/jail/rules"
@@ -182,7 +182,7 @@ func (b *Box) Close() error {
 	if b.private == "" {
 		return nil
 	}
-	return rmtree.Remove(b.private)
+	return state.RemoveAll(b.private)
 }
 
 func (b *Box) getenv(name string) string { return spec.Environ(b.config.Environ).Get(name) }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jail/jail/ablate/results"
 	"github.com/jail/jail/ablate/tasks"
-	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail/tools"
 )
@@ -80,7 +80,7 @@ type Settings struct {
 }
 
 func (s Settings) getenv(name string) string {
-	return strings.TrimSpace(state.Getenv(s.Environ, name))
+	return strings.TrimSpace(spec.Environ(s.Environ).Get(name))
 }
 
 // HasDesigns reports whether an agent can be run with more than one design.

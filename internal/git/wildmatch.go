@@ -1,56 +1,19 @@
-package gitfile
+package git
 
 import "strings"
 
-// Ignore holds the patterns of one .gitignore file.
-type Ignore []pattern
-
-type pattern struct {
-	parts                     []string
-	negated, folder, anchored bool
+// match is git's wildmatch for paths, in which ** spans directories.
+func match(pattern, path string) bool {
+	return matchParts(patternParts(pattern), strings.Split(path, "/"))
 }
 
-// ParseIgnore reads a .gitignore file.
-func ParseIgnore(data string) Ignore {
-	var patterns Ignore
-	for line := range strings.Lines(strings.TrimPrefix(data, "\ufeff")) {
-		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
-		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {
-			line = line[:len(line)-1]
-		}
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		var p pattern
-		line, p.negated = strings.CutPrefix(line, "!")
-		line, p.folder = strings.CutSuffix(line, "/")
-		p.anchored = strings.Contains(line, "/")
-		p.parts = strings.Split(strings.TrimPrefix(line, "/"), "/")
-		if last := len(p.parts) - 1; p.anchored && p.parts[last] == "**" { // all inside, but not the folder
-			p.parts = append(p.parts[:last], "*", "**")
-		}
-		patterns = append(patterns, p)
+// patternParts splits a pattern at its slashes.
+func patternParts(pattern string) []string {
+	parts := strings.Split(pattern, "/")
+	if last := len(parts) - 1; parts[last] == "**" { // all inside, but not the directory
+		parts = append(parts[:last], "*", "**")
 	}
-	return patterns
-}
-
-// Match tests a path relative to the file's folder, but not its parents. Decided
-// is false if no pattern speaks of it.
-func (ig Ignore) Match(path string, isFolder bool) (ignored, decided bool) {
-	if len(ig) == 0 {
-		return false, false
-	}
-	parts := strings.Split(path, "/")
-	for i := len(ig) - 1; i >= 0; i-- {
-		p := ig[i]
-		if p.folder && !isFolder {
-			continue
-		}
-		if p.anchored && matchParts(p.parts, parts) || !p.anchored && matchName(p.parts[0], parts[len(parts)-1]) {
-			return !p.negated, true
-		}
-	}
-	return false, false
+	return parts
 }
 
 // wild matches a pattern against n items, going back only to the last star, so
@@ -112,7 +75,7 @@ func matchName(pattern, name string) bool {
 
 // matchClass matches c against the [class] whose inside starts at p.
 func matchClass(pattern string, p int, c byte) int {
-	negated := p < len(pattern) && (pattern[p] == '!' || pattern[p] == '^')
+	negated := strings.HasPrefix(pattern[p:], "!") || strings.HasPrefix(pattern[p:], "^")
 	if negated {
 		p++
 	}
@@ -131,7 +94,9 @@ func matchClass(pattern string, p int, c byte) int {
 		if p+2 < len(pattern) && pattern[p+1] == '-' && pattern[p+2] != ']' {
 			high, p = pattern[p+2], p+2
 		}
-		found = found || low <= c && c <= high
+		if low <= c && c <= high {
+			found = true
+		}
 	}
 	return -1
 }

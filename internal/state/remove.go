@@ -1,5 +1,4 @@
-// Package rmtree deletes what a command has left behind.
-package rmtree
+package state
 
 import (
 	"io/fs"
@@ -7,9 +6,9 @@ import (
 	"path/filepath"
 )
 
-// Remove is os.RemoveAll for a tree that may hold read-only or unreadable folders.
+// RemoveAll is os.RemoveAll for a tree that may hold read-only or unreadable folders.
 // Nothing else may be changing the tree.
-func Remove(path string) error {
+func RemoveAll(path string) error {
 	if os.RemoveAll(path) == nil {
 		return nil
 	}

@@ -1,6 +1,4 @@
-// Package gitfile reads git's refs and ignore rules for a review, without running
-// git. All of them may come from the sandbox.
-package gitfile
+package git
 
 import "strings"
 

@@ -1,0 +1,69 @@
+// Package overlay reads the upper layer of an overlayfs mount, which holds what was
+// written, and a whiteout for what was deleted.
+package overlay
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/spec"
+)
+
+// The attributes that overlayfs keeps on an upper layer's entries, under userxattr.
+const (
+	OpaqueAttr = "user.overlay.opaque" // on a directory that hides the lower one
+	OriginAttr = "user.overlay.origin" // on what was copied up
+)
+
+// IsWhiteout reports whether a file with this mode and device number marks a deletion.
+func IsWhiteout(mode uint32, device uint64) bool {
+	return mode&unix.S_IFMT == unix.S_IFCHR && device == 0
+}
+
+// Upper returns what commands wrote below a directory that is private or under a private
+// layer, or nil when that is nothing. private is the sandbox's private tmpfs, or nil.
+func Upper(s *spec.Spec, private *os.Root, dir string) fs.FS {
+	backing := s.Mounts.Backing(dir)
+	if private == nil || backing == "" {
+		return nil
+	}
+	if entries, _ := fs.ReadDir(private.FS(), backing); len(entries) == 0 {
+		return nil
+	}
+	upper, _ := fs.Sub(private.FS(), backing)
+	return upper
+}
+
+// An Entry is a file in an upper layer.
+type Entry struct {
+	Path string
+	fs.FileInfo
+	Whiteout bool
+}
+
+// Walk visits path and all below it, as fs.WalkDir does. It follows no link, and passes
+// over what a command has made unreadable.
+func Walk(upper fs.FS, path string, visit func(Entry) error) error {
+	info, err := fs.Lstat(upper, path)
+	if err != nil {
+		return nil
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	if err := visit(Entry{path, info, IsWhiteout(stat.Mode, stat.Rdev)}); errors.Is(err, fs.SkipDir) {
+		return nil
+	} else if err != nil || !info.IsDir() {
+		return err
+	}
+	entries, _ := fs.ReadDir(upper, path)
+	for _, entry := range entries {
+		if err := Walk(upper, filepath.Join(path, entry.Name()), visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
