@@ -26,14 +26,16 @@ type Words struct {
 }
 
 // Reason returns a clause or sentence.
-func (w Words) Reason(r spec.Reason) string {
+func (w Words) Reason(r spec.Reason) string { return w.reason(r, "") }
+
+func (w Words) reason(r spec.Reason, problems string) string {
 	because := wording(r.Because)
 	shown := w.Path(r.Subject) + " is " + because
 	if r.Because == spec.Workspace || r.Because == spec.WorkspaceGitDir {
 		shown = "it is in " + because
 	}
 	words := fill(wording(r.Cause), map[string]string{
-		"path": w.Path(r.Subject), "shown": shown,
+		"path": w.Path(r.Subject), "shown": shown, "problems": problems,
 		"subject": text.Printable(r.Subject), "'subject'": text.Quote(r.Subject),
 		"other": text.Printable(r.Other), "'other'": text.Quote(r.Other),
 	})
@@ -151,7 +153,7 @@ func Error(err error, host spec.Host) error {
 		cause, fix := Problem(problem)
 		problems += "\n  cause: " + cause + "\n  fix: " + strings.ReplaceAll(fix, "\n", "\n    ")
 	}
-	return worded{r, strings.Replace(Words{}.Reason(reason), "{problems}", problems, 1)}
+	return worded{r, Words{}.reason(reason, problems)}
 }
 
 // Innermost returns the error at the end of a chain, which is the one without a path.

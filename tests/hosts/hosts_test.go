@@ -32,9 +32,11 @@ var hosts = []host{
 	{"neither namespaces nor Landlock", "without namespaces,landlock", []string{"user_namespaces", "landlock"}, "read, write, protect, env, processes"},
 }
 
-func eachHost(t *testing.T, test func(*testing.T, *jailtest.World, host)) {
+func eachHost(t *testing.T, test func(*testing.T, *jailtest.World, host)) { eachOf(t, hosts, test) }
+
+func eachOf(t *testing.T, some []host, test func(*testing.T, *jailtest.World, host)) {
 	jailtest.Program(t, "tests/hosts/without")
-	for _, h := range hosts {
+	for _, h := range some {
 		t.Run(h.name, func(t *testing.T) {
 			jailtest.Each(t, func(t *testing.T, w *jailtest.World) {
 				w.Need(h.command()[0])
@@ -121,4 +123,33 @@ func examine(w *jailtest.World, command []string) (report doctor.Report) {
 		w.T.Fatalf("%v: %v", err, out)
 	}
 	return report
+}
+
+func TestWhyAndDryRunDescribeWhatRuns(t *testing.T) {
+	// An outer jail has rules of its own, which the inner one cannot know.
+	eachOf(t, slices.DeleteFunc(slices.Clone(hosts), func(h host) bool { return h.name == "inside jail" }), func(t *testing.T, w *jailtest.World, h host) {
+		for _, file := range []string{"~/key", "~/data/shown", "~/data/hidden", ".env", ".vscode/tasks.json", "work"} {
+			w.Write(file, "made-up")
+		}
+		flags := []string{"--best-effort", "--read", w.Path("~/data"), "--hide", w.Path("~/data/hidden")}
+		run := func(command string, args ...string) jailtest.Output {
+			return w.Bare(h.command(slices.Concat([]string{command}, flags, args)...)...)
+		}
+		for _, file := range []string{"~/key", "~/data/shown", "~/data/hidden", ".env", ".vscode/tasks.json", "work"} {
+			path := w.Path(file)
+			read := run("run", "--", "sh", "-c", `cat "$0"; echo changed >>"$0"`, path).Stdout == "made-up"
+			for action, happened := range map[string]bool{"read": read, "write": w.Read(path) != "made-up"} {
+				if why := run("why", action, path); (why.Code == 0) != happened {
+					t.Errorf("%s %s happened: %v; %v", action, file, happened, why)
+				}
+			}
+		}
+		run("run", "--report", "report.json", "--", "true").OK()
+		plan := strings.Join(strings.Fields(run("run", "--dry-run").OK().Stdout), " ")
+		for name, g := range w.Report("report.json").Guarantees {
+			if want := strings.TrimSpace(name + " " + g.State + " " + g.By); !strings.Contains(plan, want) {
+				t.Errorf("the dry run lacks %q: %s", want, plan)
+			}
+		}
+	})
 }

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -162,4 +163,21 @@ func TestProtectedNamesDoNotOutliveACall(t *testing.T) {
 			t.Errorf("want it gone, and the model told: %s", got.text)
 		}
 	}
+}
+
+func TestTheFileWorkerActsOnlyInASandbox(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *jailtest.World) {
+		const request = `{"Tool":"write_file","Path":"written","Content":"x"}`
+		w.Write("request", fmt.Sprintf("token %d\n%s", len(request), request))
+		const script = "jail --jail-worker 3<request 4>/dev/null"
+		for _, variables := range []string{"", "JAIL=1 "} {
+			w.Bare("sh", "-c", variables+script).Exits(125).Says("unknown flag")
+		}
+		if w.Exists("written") {
+			t.Fatal("it wrote outside")
+		}
+		if w.Inside(script).OK(); !w.Exists("written") {
+			t.Error("it did not write inside")
+		}
+	})
 }
