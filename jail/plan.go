@@ -78,12 +78,12 @@ func (p *Plan) Workspace() string { return p.words.Spec.Workspace }
 func (p *Plan) Dir() string { return p.words.Spec.Dir }
 
 // Environ returns the command's environment, sorted by name.
-func (p *Plan) Environ() []string { return spec.EnvironOf(p.words.Spec.Env) }
+func (p *Plan) Environ() []string { return sandbox.EnvironOf(p.words.Spec.Env) }
 
 // Hidden returns the real paths that are covered inside a folder that is shown.
 func (p *Plan) Hidden() []string {
 	s := p.words.Spec
-	hidden := slices.DeleteFunc(slices.Clone(s.Hidden), func(path string) bool { return paths.WithinAny(path, s.Unenforced) })
+	hidden := slices.DeleteFunc(slices.Clone(s.Hidden), s.IsUnenforced)
 	for _, cover := range s.RootOnlyFiles(paths.Disk, spec.RootOnlyDirs...) {
 		hidden = append(hidden, cover.Path)
 	}

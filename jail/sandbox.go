@@ -3,6 +3,7 @@ package jail
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -129,31 +130,37 @@ func start(ctx context.Context, in func(sandbox.Command) (*sandbox.Process, *san
 	if err := ctx.Err(); err != nil {
 		return nil, notStarted(), err
 	}
+	cmd.Context = ctx
 	inner, failed, err := in(cmd)
 	if err != nil {
 		return nil, describeResult(failed), blamePolicy(err)
 	}
-	stop := context.AfterFunc(ctx, inner.Kill)
 	return &Process{inner, sync.OnceValues(func() (*Result, error) {
-		defer stop()
 		ended, err := inner.Wait()
 		result := describeResult(ended)
-		if result.ExitCode != 0 {
-			return result, &ExitError{result}
+		switch {
+		case result.ExitCode == 0:
+			return result, err
+		case ended.Cancelled && ended.Spec.Shared:
+			return result, fmt.Errorf("%w: %w", context.Cause(ctx), &ExitError{result})
 		}
-		return result, err
+		return result, &ExitError{result}
 	})}, nil, nil
 }
 
 // Wait waits until the command has ended. It returns an *ExitError beside the Result
-// unless the exit code is zero.
+// unless the exit code is zero. If the context ended it, the error wraps both that and
+// the context's.
 //
 // A Result has the command's own denials. It also has all that concerns the whole
-// sandbox, such as blocked connections, from the time that it ran or no command did.
+// sandbox, such as blocked connections and files moved out, from the time that it ran or no command did.
 func (p *Process) Wait() (*Result, error) { return p.wait() }
 
 // Signal sends a signal to the command. Once it has ended, the error is os.ErrProcessDone.
-func (p *Process) Signal(signal syscall.Signal) error { return p.inner.Signal(signal) }
+func (p *Process) Signal(signal syscall.Signal) error { return p.inner.Signal(signal, false) }
+
+// SignalGroup is Signal for the command's whole process group, as a terminal sends Ctrl-C.
+func (p *Process) SignalGroup(signal syscall.Signal) error { return p.inner.Signal(signal, true) }
 
 // Denials returns what jail has blocked so far.
 func (p *Process) Denials() []Denial { return describeDenials(p.inner.Events()) }

@@ -11,4 +11,6 @@ testdata/guest/run -s -r Scope 6.12 limits
 
 # A guest keeps one of the host's cores busy, so two run at once. One core is emulated
 # twice as cheaply as two. The sweep is slow to test, and the same on every kernel.
-printf '%s\n' 6.1 6.12 | xargs -P 2 -I {} testdata/guest/run -c 1 -x TestTheSweepCannotBeDodged {} containment syscalls sandbox
+# busybox has neither git nor prlimit.
+skip='TestTheSweepCannotBeDodged|WithGit|LimitsOfLaterOnes'
+printf '%s\n' 6.1 6.12 | xargs -P 2 -I {} testdata/guest/run -c 1 -x "$skip" {} containment syscalls sandbox

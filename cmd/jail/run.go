@@ -62,8 +62,23 @@ func newRunCommand() *cobra.Command {
 	return cmd
 }
 
-func (o runOptions) describe(profile string, policy jail.Policy) error {
+// resolve plans a run without making it, and warns if this host would refuse to.
+func resolve(policy jail.Policy) (*jail.Plan, error) {
 	plan, err := jail.Resolve(policy, "", nil)
+	if err != nil || policy.BestEffort {
+		return plan, err
+	}
+	for _, guarantee := range plan.Guarantees() {
+		if guarantee.State == jail.Lost {
+			fmt.Fprintln(os.Stderr, "jail: this host cannot keep every guarantee, so jail run would refuse; what follows holds with --best-effort")
+			break
+		}
+	}
+	return plan, nil
+}
+
+func (o runOptions) describe(profile string, policy jail.Policy) error {
+	plan, err := resolve(policy)
 	if err != nil {
 		return o.withOrigin(err)
 	}

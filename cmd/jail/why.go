@@ -79,7 +79,7 @@ func completeWhy(_ *cobra.Command, args []string, _ string) ([]string, cobra.She
 }
 
 func askPlan(policy jail.Policy, action, target string) (jail.Decision, error) {
-	plan, err := jail.Resolve(policy, "", nil)
+	plan, err := resolve(policy)
 	switch {
 	case err != nil:
 		return jail.Decision{}, err

@@ -15,11 +15,40 @@ import (
 	"github.com/jail/jail/internal/overlay"
 )
 
-// Keep adds the files that a run wrote below from, and the links among them, to the
-// kept folder to. Runs that end together take turns. A new folder appears whole, so a run
+// A Keeper saves what the commands of one sandbox write to a cache.
+type Keeper struct {
+	// To is the kept folder.
+	To    string
+	added map[string]bool
+}
+
+// DropDeleted takes back what an earlier command added and from, which may be nil, no
+// longer has. Such a deletion leaves no whiteout.
+func (k *Keeper) DropDeleted(from fs.FS) {
+	kept, err := os.OpenRoot(k.To)
+	if err != nil {
+		return
+	}
+	defer kept.Close()
+	for path := range k.added {
+		if from != nil {
+			_, err = fs.Lstat(from, path)
+		}
+		if from == nil || errors.Is(err, fs.ErrNotExist) {
+			_ = kept.RemoveAll(path)
+			delete(k.added, path)
+		}
+	}
+}
+
+// Keep adds the files that were written below from, and the links among them, to the
+// kept folder. Runs that end together take turns. A new folder appears whole, so a run
 // that is reading the cache never sees half a package.
-func Keep(from fs.FS, to string) error {
-	parent := filepath.Dir(to)
+func (k *Keeper) Keep(from fs.FS) error {
+	if k.added == nil {
+		k.added = map[string]bool{}
+	}
+	parent := filepath.Dir(k.To)
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return err
 	}
@@ -37,7 +66,7 @@ func Keep(from fs.FS, to string) error {
 	}
 	defer os.RemoveAll(incoming)
 	return overlay.Walk(from, ".", func(entry overlay.Entry) error {
-		target := filepath.Join(to, entry.Path)
+		target := filepath.Join(k.To, entry.Path)
 		kept, err := os.Lstat(target)
 		switch {
 		case err != nil:
@@ -51,6 +80,7 @@ func Keep(from fs.FS, to string) error {
 			}
 		}
 		err = overlay.Walk(from, entry.Path, func(below overlay.Entry) error {
+			k.added[below.Path] = true
 			relative, _ := filepath.Rel(entry.Path, below.Path)
 			return copyEntry(from, below, filepath.Join(incoming, relative))
 		})

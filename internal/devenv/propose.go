@@ -32,7 +32,7 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, user UserGit) plan.Proposal
 		p.Env = caller.Environ.Matching(toolchainVariables)
 		f.findToolchains()
 	}
-	if s.Policy.Toolchains && !s.Policy.Online() {
+	if s.Policy.Toolchains && !online(s.Policy) {
 		for _, variable := range offlineVariables {
 			p.Env[variable[0]] = variable[1]
 		}
@@ -52,9 +52,9 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, user UserGit) plan.Proposal
 func proposeFetchSettings(p *plan.Proposal, d *plan.Draft, environ spec.Environ, user UserGit) {
 	s, read := d.Spec(), pkgconf.Online
 	switch {
-	case !s.Policy.Online() && !s.Policy.Toolchains:
+	case !online(s.Policy) && !s.Policy.Toolchains:
 		return
-	case !s.Policy.Online():
+	case !online(s.Policy):
 		read = pkgconf.Offline
 	case !s.Policy.Toolchains:
 		read = pkgconf.Authorities
@@ -127,3 +127,6 @@ func mayGetCredentials(d *plan.Draft, environ spec.Environ) bool {
 	grantsCredential := slices.ContainsFunc(s.Granted, func(path string) bool { return s.IsCredential(d.Resolve(path)) })
 	return grantsCredential || len(s.Policy.Unhide)+len(s.Policy.Sockets) > 0
 }
+
+// online reports whether a policy lets a command reach anything on the network.
+func online(p spec.Policy) bool { return p.HostNetwork || len(p.AllowHosts)+len(p.HostPorts) > 0 }

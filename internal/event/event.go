@@ -64,6 +64,7 @@ const (
 	StrayGitDir, SettingsIgnored, LeftByKilledRun spec.Cause = "stray-git-dir", "settings-ignored", "left-by-killed-run"
 	MovedOut, Trimmed, Stuck                      spec.Cause = "moved-out", "trimmed", "stuck"
 	KeptOut, Dropped, GitConfigUnsaved            spec.Cause = "kept-out", "dropped", "git-config-unsaved"
+	NowHidden, NamesListed                        spec.Cause = "now-hidden", "names-listed"
 	Switched, SwitchedAndSaved, NowProtected      spec.Cause = "switched", "switched-and-saved", "now-protected"
 	CoveredAgain, CannotCover                     spec.Cause = "covered-again", "cannot-cover"
 	Vanished, CacheNotKept                        spec.Cause = "vanished", "cache-not-kept"
@@ -78,7 +79,8 @@ const (
 	PortLeadsOut, PublishedTwice, CannotPublish        spec.Cause = "port-leads-out", "published-twice", "cannot-publish"
 	CannotListen, CannotCreate, CannotMakeStandIn      spec.Cause = "cannot-listen", "cannot-create", "cannot-make-stand-in"
 	NoCommand, NoWorkingDir, StreamClosed, StreamIsDir spec.Cause = "no-command", "no-working-dir", "stream-closed", "stream-is-dir"
-	BadVariable, WorkspaceMoved                        spec.Cause = "bad-variable", "workspace-moved"
+	BadVariable, WorkspaceReplaced                     spec.Cause = "bad-variable", "workspace-replaced"
+	SandboxOverMemory, SandboxStopped                  spec.Cause = "sandbox-over-memory", "sandbox-stopped"
 	InitEnded, SandboxEnded, TooManyCommands           spec.Cause = "init-ended", "sandbox-ended", "too-many-commands"
 )
 

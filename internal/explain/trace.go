@@ -115,7 +115,7 @@ func (t *Tracer) denial(a trace.Access) (e event.Event, blocked bool) {
 	}
 	d := Decide(t.Spec, a.Path, a.Op.Writes())
 	if changesLink {
-		d = advise(t.Spec, t.Spec.DecideResolved(new(paths.Resolver), host, true), host, true)
+		d = advise(t.Spec, decideEnd(t.Spec, new(paths.Resolver), host, true), host, true)
 	}
 	e = event.Event{Kind: event.DeniedRead, Target: a.Path, Reason: d.Reason}
 	needed := a.Path

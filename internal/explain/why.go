@@ -10,7 +10,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 )
 
-// Decide is Spec.Decide for a person: the path may start with ~/ or be relative to
+// Decide is Access for a person: the path may start with ~/ or be relative to
 // the Spec's Dir, and the fix is one that is worth proposing.
 func Decide(s *spec.Spec, path string, write bool) spec.Decision {
 	if path == "~" || strings.HasPrefix(path, "~/") {
@@ -18,7 +18,7 @@ func Decide(s *spec.Spec, path string, write bool) spec.Decision {
 	}
 	path = paths.From(s.Dir, path)
 	resolver := new(paths.Resolver)
-	return advise(s, s.Decide(resolver, path, write), resolver.Resolve(path), write)
+	return advise(s, Access(s, resolver, path, write), resolver.Resolve(path), write)
 }
 
 // advise corrects a refusal, where granting the path would not help or would be unwise.

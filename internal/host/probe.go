@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/clonehelper"
@@ -23,7 +24,7 @@ import (
 // Assumed is this host as far as it costs nothing to tell, and otherwise one that has
 // everything. A run counts on it until a step fails, which spares it the probe.
 func Assumed() spec.Host {
-	host := spec.Host{UserNamespaces: true, FreshProc: true, Landlock: confine.LandlockABI(), Seccomp: true, SeccompListener: true}
+	host := spec.Host{UserNamespaces: true, FreshProc: true, Landlock: landlockABI(), Seccomp: true, SeccompListener: true}
 	host.UID, host.GID = os.Geteuid(), os.Getegid()
 	var name unix.Utsname
 	_ = unix.Uname(&name)
@@ -33,6 +34,21 @@ func Assumed() spec.Host {
 	host.KernelRoot = proc.Err != nil || int(proc.UID) == host.UID
 	host.OwnsSystem = host.UID == 0 || host.KernelRoot
 	return host
+}
+
+// landlockABI returns the kernel's Landlock version, or zero when it has none.
+func landlockABI() int {
+	abi, err := ll.LandlockGetABIVersion()
+	if err != nil {
+		return 0
+	}
+	// Without this fix the signal scope breaks threaded programs, and go-landlock
+	// refuses to use it.
+	const signalScopeFix = 2
+	if errata, err := ll.LandlockGetErrata(); err != nil || errata&signalScopeFix == 0 {
+		return min(abi, spec.LandlockScopes-1)
+	}
+	return abi
 }
 
 func parseVersion(release string) (v spec.Version) {

@@ -103,10 +103,15 @@ func (g *Group) Suspend() (resume func()) {
 	return g.watchdog.suspend()
 }
 
-// Crowded is Usage.Crowded for the time since the last call.
-func (g *Group) Crowded() (crowded bool) {
+// Crowded is Usage.Crowded for the time since the last call. Call it when a command has
+// ended, and say whether processes remain.
+func (g *Group) Crowded(remain bool) (crowded bool) {
 	if w := g.watchdog; w != nil {
 		w.mu.Lock()
+		if pids := g.Choice.Pids; remain && pids.uncounted() && !pids.Runaway && !w.finished {
+			procs, _ := w.list()
+			w.tooManyTasks(append(procs, process{threads: 1}))
+		}
 		crowded, w.usage.Crowded = w.usage.Crowded, false
 		w.mu.Unlock()
 	}

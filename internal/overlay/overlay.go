@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/state"
 )
 
 // The attributes that overlayfs keeps on an upper layer's entries, under userxattr.
@@ -37,6 +38,16 @@ func Upper(s *spec.Spec, private *os.Root, dir string) fs.FS {
 	}
 	upper, _ := fs.Sub(private.FS(), backing)
 	return upper
+}
+
+// Reset empties the private upper layer of dir. The overlay shows that once it is refreshed.
+func Reset(s *spec.Spec, private *os.Root, dir string) {
+	if upper := Upper(s, private, dir); upper != nil {
+		entries, _ := fs.ReadDir(upper, ".")
+		for _, entry := range entries {
+			_ = state.RemoveAll(private.Name() + "/" + s.Mounts.Backing(dir) + "/" + entry.Name())
+		}
+	}
 }
 
 // An Entry is a file in an upper layer.

@@ -2,7 +2,11 @@ package sandbox
 
 import (
 	"errors"
+	"io"
+	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -32,10 +36,12 @@ type coverWatch struct {
 	timer           *time.Timer
 	pause           time.Duration
 	stopped, failed bool
+	// ids holds the mount ids of the plan's covers, by which they are found after a rename.
+	ids map[uint64]bool
 }
 
 func (w *coverWatch) start(s *Sandbox) {
-	w.sandbox = s
+	w.sandbox, w.ids = s, map[uint64]bool{}
 	if s.box.MountTable == nil {
 		w.stopped = true
 		return
@@ -82,16 +88,16 @@ func (w *coverWatch) restore() error {
 		}
 	}
 	for _, m := range covers {
-		var stat unix.Statx_t
-		err := unix.Statx(int(s.box.Root.Fd()), m.Path[1:], unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+		stat, err := w.stat(m.Path)
 		if err != nil { // it may be about to come back
 			next = w.pause
 			continue
 		}
 		if stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0 {
+			w.ids[stat.Mnt_id] = m.Cause != spec.RootOnly
 			continue
 		}
-		switch err := s.box.Amend(planned, m); {
+		switch err := s.box.Amend(planned, nil, m); {
 		case errors.Is(err, spawn.ErrEnded):
 			return nil
 		case errors.Is(err, unix.ENOENT): // it was replaced once more
@@ -112,19 +118,58 @@ func (w *coverWatch) restore() error {
 	return nil
 }
 
-// amend gives the sandbox the covers of a newer plan.
-func (w *coverWatch) amend(newer *spec.Spec) error {
+// stat looks at a path of the sandbox.
+func (w *coverWatch) stat(path string) (stat unix.Statx_t, err error) {
+	err = unix.Statx(int(w.sandbox.box.Root.Fd()), path[1:], unix.AT_SYMLINK_NOFOLLOW, unix.STATX_MNT_ID, &stat)
+	return stat, err
+}
+
+// amend gives the sandbox the covers of a newer plan. An idle one loses all others.
+func (w *coverWatch) amend(newer *spec.Spec, idle bool) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	s := w.sandbox
-	amended, mounts := plan.Amend(*s.Spec(), newer, paths.Disk)
-	if len(mounts) > 0 && !w.stopped {
-		if err := s.box.Amend(amended, mounts...); err != nil {
+	amended, mounts := plan.Amend(*s.Spec(), newer, paths.Disk, idle)
+	var lift []string
+	if idle && !w.stopped {
+		lift = w.unwanted(amended, mounts)
+	}
+	if len(lift) > 0 { // the copy of a mount that holds its pins has its covers too
+		mounts = append(mounts, withPins(amended)...)
+	}
+	if len(lift)+len(mounts) > 0 && !w.stopped {
+		if err := s.box.Amend(amended, lift, mounts...); err != nil {
 			return w.fail(err)
 		}
 	}
 	s.spec.Store(amended)
 	return nil
+}
+
+var unescapeMountPoint = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+// unwanted lists where covers now lie that a Spec lacks, or lays anew.
+func (w *coverWatch) unwanted(s *spec.Spec, anew []spec.Mount) (found []string) {
+	table, _ := io.ReadAll(io.NewSectionReader(w.sandbox.box.MountTable, 0, math.MaxInt64))
+	for line := range strings.Lines(string(table)) {
+		const mountPointAt = 4
+		fields := strings.Split(line, " ")
+		id, _ := strconv.ParseUint(fields[0], 10, 64)
+		if !w.ids[id] || len(fields) <= mountPointAt {
+			continue
+		}
+		path := unescapeMountPoint.Replace(fields[mountPointAt])
+		wanted := s.Mounts[path].Cover && !slices.ContainsFunc(anew, func(m spec.Mount) bool { return m.Path == path })
+		// The kernel gives the id of a cover that is gone to another mount.
+		if stat, err := w.stat(path); !wanted && err == nil && stat.Mnt_id == id && s.Mounts.Around(path).ShowsHost() {
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+func withPins(s *spec.Spec) []spec.Mount {
+	return slices.DeleteFunc(slices.Collect(s.Mounts.Sorted), func(m spec.Mount) bool { return len(m.Pins) == 0 })
 }
 
 func (w *coverWatch) fail(err error) error {

@@ -73,13 +73,20 @@ func (s *Sandbox) keepCaches() (events []event.Event) {
 		if len(cache.Kept) == 0 {
 			continue
 		}
-		written := overlay.Upper(planned, s.private, cache.Path)
+		written, keeper := overlay.Upper(planned, s.private, cache.Path), s.keepers[cache.Path]
+		if keeper != nil {
+			keeper.DropDeleted(written)
+		}
 		if written == nil {
 			continue
 		}
+		if keeper == nil {
+			keeper = &devenv.Keeper{To: cache.Kept[0]}
+			s.keepers[cache.Path] = keeper
+		}
 		_, err := state.MakeWorkspaceFolder(s.in.Caller.CacheDir, planned.Workspace)
 		if err == nil {
-			err = devenv.Keep(written, cache.Kept[0])
+			err = keeper.Keep(written)
 		}
 		// Where there is no home to keep it in, every run would say so.
 		if err != nil && paths.Exists(filepath.Dir(cache.Kept[0])) {

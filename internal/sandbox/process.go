@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -27,6 +28,9 @@ import (
 
 // A Command is what to run in a sandbox. jail.Exec and jail.Cmd document the fields.
 type Command struct {
+	// The end of Context kills it.
+	Context context.Context
+
 	Args, Env      []string
 	Dir            string
 	Stdin          io.Reader
@@ -51,6 +55,8 @@ type Process struct {
 	record   *record
 	tracer   *explain.Tracer
 	relay    *foreground.Relay
+	// disarm ends the watch on the Context.
+	disarm func() bool
 
 	done   chan struct{}
 	result *Result
@@ -85,7 +91,7 @@ func (s *Sandbox) Start(cmd Command) (*Process, *Result, error) {
 		return p, nil, nil
 	}
 	if p.child != nil {
-		p.child.Kill()
+		p.kill()
 		s.settleAfter(p, p.child.Wait())
 	}
 	return p.failed(s, err)
@@ -122,7 +128,10 @@ func (s *Sandbox) fork(p *Process) (err error) {
 		return event.Refuse(event.CannotTrace, "", nil)
 	}
 	p.sandbox, p.record = s, new(record)
-	p.confined = confine.Command{Args: cmd.Args, Dir: planned.Dir, Files: p.streams.fds, Filter: planned.Filter, Listen: p.listen}
+	p.confined = confine.Command{Args: cmd.Args, Dir: planned.Dir, Files: p.streams.fds, Reopen: p.streams.fds, Filter: planned.Filter, Listen: p.listen}
+	if planned.Shared { // each costs a ruleset there
+		p.confined.Reopen = p.streams.files()
+	}
 	p.confined.Filter.Trace = cmd.Trace
 	p.confined.TakeTerminal = cmd.Foreground && foreground.NeedsTerminal(cmd.Args, p.streams.fds)
 	env := maps.Clone(planned.Env)
@@ -131,7 +140,7 @@ func (s *Sandbox) fork(p *Process) (err error) {
 		env["PWD"] = filepath.Clean(p.confined.Dir)
 	}
 	maps.Copy(env, spec.Environ(cmd.Env).Matching([]string{"*"}))
-	p.confined.Env, p.confined.Paths = spec.EnvironOf(env), candidates(cmd.Args[0], env["PATH"])
+	p.confined.Env, p.confined.Paths = EnvironOf(env), candidates(cmd.Args[0], env["PATH"])
 	if cmd.Trace {
 		p.tracer = &explain.Tracer{Spec: planned, Caller: s.in.Caller, Denied: func(e event.Event, count int) { s.log.count(p.record, e, count) }}
 	}
@@ -146,6 +155,15 @@ func (s *Sandbox) fork(p *Process) (err error) {
 		s.log.add(nil, event.Gap("write", event.InputWritable, ""))
 	}
 	return nil
+}
+
+// EnvironOf lists variables, sorted by name.
+func EnvironOf(variables map[string]string) []string {
+	environ := make([]string, 0, len(variables))
+	for _, name := range slices.Sorted(maps.Keys(variables)) {
+		environ = append(environ, name+"="+variables[name])
+	}
+	return environ
 }
 
 // candidates lists where a command may be, in the order that a shell tries.
@@ -188,9 +206,15 @@ func (p *Process) launch() (err error) {
 			return err
 		}
 	}
+	// Another command can stop this one before its exec, so the watch starts here.
+	p.disarm = context.AfterFunc(p.cmd.Context, p.kill)
 	const longestGrace = 2 * time.Second
 	grace := max(min(p.timeout()/10, longestGrace), time.Millisecond)
-	return p.child.Launch(spawn.Terms{Timeout: p.timeout(), Grace: grace, EndGroup: p.cmd.EndGroup, Last: !s.in.Shared})
+	err = p.child.Launch(spawn.Terms{Timeout: p.timeout(), Grace: grace, EndGroup: p.cmd.EndGroup, Last: !s.in.Shared})
+	if err != nil {
+		p.disarm()
+	}
+	return err
 }
 
 // failed concludes a command that never ran.
@@ -209,7 +233,8 @@ func (s *Sandbox) explain(err error, p *Process) (int, error) {
 	words := explain.Words{Spec: s.Spec()}
 	switch {
 	case errors.Is(err, spawn.ErrEnded) && s.in.Shared:
-		err = event.Refuse(event.SandboxEnded, "", os.ErrClosed)
+		s.close()
+		err = event.Refuse(map[Ending]spec.Cause{Exited: event.SandboxEnded, OverMemory: event.SandboxOverMemory, Stopped: event.SandboxStopped}[s.stoppedFor()], "", os.ErrClosed)
 	case errors.Is(err, spawn.ErrEnded):
 		err = event.Refuse(event.InitEnded, "", nil)
 	case failedStep && step.Action == spawn.ActionExec && step.Errno == unix.ENOENT:
@@ -230,7 +255,10 @@ func (p *Process) supervise() {
 	}
 	go func() {
 		defer close(p.done)
-		p.result = p.conclude(p.child.Wait())
+		exit := p.child.Wait()
+		cancelled := !p.disarm()
+		p.result = p.conclude(exit)
+		p.result.Cancelled = cancelled
 		p.err = p.streams.finish()
 	}()
 	p.sandbox.log.deliver()
@@ -282,18 +310,26 @@ func (p *Process) Wait() (*Result, error) {
 	return p.result, p.err
 }
 
-// Signal sends the command a signal.
-func (p *Process) Signal(signal unix.Signal) error {
-	if p.child.Signal(signal) != nil {
+// Signal sends a signal to the command, or to its whole process group.
+func (p *Process) Signal(signal unix.Signal, group bool) error {
+	const lastSignal = 64
+	if signal < 0 || signal > lastSignal {
+		return os.NewSyscallError("kill", unix.EINVAL)
+	}
+	send := p.child.Signal
+	if group {
+		send = p.child.SignalGroup
+	}
+	if send(signal) != nil {
 		return os.ErrProcessDone
 	}
 	return nil
 }
 
-// Kill kills what a timeout would.
-func (p *Process) Kill() {
+// kill kills what a timeout would.
+func (p *Process) kill() {
 	if p.sandbox.in.Shared {
-		p.child.Kill()
+		_ = p.child.SignalGroup(unix.SIGKILL) // it may have ended
 	} else {
 		p.sandbox.box.Kill()
 	}

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +31,8 @@ type Result struct {
 	Guarantees spec.Guarantees
 	Events     []Tally
 
+	// Cancelled says that its context ended while it ran.
+	Cancelled  bool
 	Ending     Ending
 	ExitCode   int
 	Signal     unix.Signal
@@ -44,7 +47,11 @@ func (s *Sandbox) result(of *record, planned *spec.Spec, begun time.Time) *Resul
 		r.Guarantees = maps.Clone(planned.Guarantees)
 		r.Guarantees["limits"] = planned.Limits.Guarantee
 		for _, gap := range gaps {
-			r.Guarantees = r.Guarantees.With(gap.Target, spec.Gap{Reason: gap.Reason})
+			g := r.Guarantees[gap.Target]
+			if found := (spec.Gap{Reason: gap.Reason}); !g.Off && !slices.Contains(g.Gaps, found) {
+				g.Gaps = append(slices.Clip(g.Gaps), found)
+				r.Guarantees[gap.Target] = g
+			}
 		}
 	}
 	return r

@@ -17,6 +17,7 @@ import (
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spawn"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/foreground"
 	"github.com/jail/jail/internal/host"
@@ -55,6 +56,7 @@ type Sandbox struct {
 	ports     ports
 	covers    coverWatch
 	cacheLock *os.File
+	workspace os.FileInfo
 	// ran says that the set-up succeeded.
 	ran bool
 
@@ -66,6 +68,7 @@ type Sandbox struct {
 	// dirty says that a process may have changed something since the last settling.
 	dirty     atomic.Bool
 	keptUsage [2]uint64
+	keepers   map[string]*devenv.Keeper
 	closed    bool
 
 	closing sync.Once
@@ -81,16 +84,21 @@ func Open(config Config) (*Sandbox, error) {
 	if err == nil {
 		err = s.box.Sync()
 	}
+	if err == nil && s.box.Private != nil {
+		err = s.box.Amend(s.Spec(), nil, withPins(s.Spec())...)
+	}
 	if err != nil {
 		s.close()
 		_, err = s.explain(err, nil)
 		return nil, err
 	}
+	s.workspace, _ = os.Lstat(s.Spec().Workspace)
 	s.watch()
 	s.log.deliver()
 	go func() { // this also serves what background processes ask of the supervisor
 		s.box.Wait()
 		s.close()
+		s.log.deliver()
 	}()
 	return s, nil
 }
@@ -131,7 +139,7 @@ func Start(config Config, cmd Command) (*Process, *Result, error) {
 }
 
 func newSandbox(config Config) *Sandbox {
-	s := &Sandbox{opened: time.Now()}
+	s := &Sandbox{opened: time.Now(), keepers: map[string]*devenv.Keeper{}}
 	s.log.rest = new(record)
 	if config.Notify != nil {
 		s.log.notify = func(e event.Event) { config.Notify(s.Spec(), e) }
@@ -258,7 +266,7 @@ func (s *Sandbox) Close() *Result {
 	s.close()
 	s.log.deliver()
 	r := s.result(s.log.rest, s.Spec(), s.opened)
-	r.Ending = s.stoppedFor()
+	r.end(s.stoppedFor(), 0)
 	r.count(s.end.Usage, s.usage)
 	return r
 }
@@ -281,7 +289,9 @@ func (s *Sandbox) close() {
 		s.box.MountTable.Close()
 		s.box.Root.Close()
 		if s.dirty.Load() {
-			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private)...)
+			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private, true)...)
+		}
+		if s.ran {
 			s.log.add(nil, s.keepCaches()...)
 		}
 		s.log.add(nil, s.vanished()...)

@@ -14,7 +14,6 @@ import (
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/limits"
 	"github.com/jail/jail/internal/stage"
-	"github.com/jail/jail/internal/workspace"
 )
 
 // settleAfter does what follows each command of an open sandbox.
@@ -30,19 +29,20 @@ func (s *Sandbox) settleAfter(p *Process, exit spawn.Exit) {
 	if s.running == 0 {
 		idle = stillIdle || s.box.Idle()
 	}
-	s.log.add(p.record, s.settle(idle)...)
-	s.log.add(p.record, s.limitsHit(limits.Usage{Crowded: s.group.Crowded()})...)
+	// These may as well be the work of any other command that runs.
+	s.log.add(nil, s.settle(idle)...)
+	s.log.add(nil, s.limitsHit(limits.Usage{Crowded: s.group.Crowded(!idle)})...)
 }
 
 // settle sweeps. Caches and staged files may be half written while any process runs, so
 // they wait until the sandbox is idle.
 func (s *Sandbox) settle(idle bool) []event.Event {
-	events := s.guard.Sweep(s.Spec(), s.private)
+	events := s.guard.Sweep(s.Spec(), s.private, idle)
 	if !idle {
 		return events
 	}
 	s.dirty.Store(false)
-	// Most commands write nothing to the private tmpfs, and the last keeping misses nothing.
+	// Most commands write nothing to the private tmpfs, and closing keeps what this misses.
 	if usage := s.privateUsage(); usage != s.keptUsage {
 		s.keptUsage = usage
 		events = append(events, s.keepCaches()...)
@@ -51,63 +51,6 @@ func (s *Sandbox) settle(idle bool) []event.Event {
 		events = append(events, stagedNote(s.staged.Checkpoint()))
 	}
 	return events
-}
-
-// catchUp covers what has appeared on the host since the last plan, before a command
-// starts. With no process inside, the command gets what a new sandbox would give it.
-// Otherwise a new setting may be a command's work, which the sweep must still see as
-// new, and only secrets are covered.
-func (s *Sandbox) catchUp() error {
-	running, idle := s.Spec(), !s.dirty.Load()
-	sweepsByOlder := idle && s.survey != s.guard.Survey
-	if sweepsByOlder || s.survey.Stale(running) {
-		newer, survey, err := s.planAgain(running)
-		if err != nil {
-			return err
-		}
-		if !idle {
-			newer = onlySecrets(*newer, running)
-		}
-		if err := s.covers.amend(newer); err != nil {
-			return err
-		}
-		s.survey = survey
-	}
-	if idle {
-		s.guard.Begin(s.Spec(), s.survey)
-	}
-	return s.covers.check()
-}
-
-// planAgain plans for the same workspace, whatever commands have done in it.
-func (s *Sandbox) planAgain(running *spec.Spec) (*spec.Spec, *workspace.Survey, error) {
-	in := s.in
-	in.Caller.Dir = running.Project
-	if running.Workspace != "" {
-		in.Policy.Workspace = running.Workspace
-	}
-	if running.Workspace != "" && paths.Type(running.Dir) == unix.DT_DIR {
-		in.Caller.Dir = running.Dir
-	}
-	draft, err := plan.Begin(in)
-	if err != nil {
-		return nil, nil, err
-	}
-	if moved := draft.Spec().Workspace; moved != running.Workspace {
-		return nil, nil, event.Refuse(event.WorkspaceMoved, moved, nil)
-	}
-	sources := &sources{in: in, sandbox: s}
-	newer, err := draft.Finish(sources)
-	return newer, sources.survey, err
-}
-
-// onlySecrets returns a newer plan less all that it protects beyond the running one.
-func onlySecrets(newer spec.Spec, running *spec.Spec) *spec.Spec {
-	hidden := newer.Hidden
-	newer.Covers, newer.Mounts = running.Covers, maps.Clone(newer.Mounts)
-	newer.Hidden = slices.Compact(slices.Sorted(slices.Values(slices.Concat(running.Hidden, hidden))))
-	maps.DeleteFunc(newer.Mounts, func(_ string, m spec.Mount) bool { return !m.Hides() && m.Kind != spec.Generated })
-	return &newer
 }
 
 // openStage locks the workspace's staged set, the first time, and records what the plan protects.

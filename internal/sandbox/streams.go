@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"time"
 
@@ -16,11 +17,13 @@ import (
 // streams are the descriptors that a command starts with.
 type streams struct {
 	fds []int
-	// files keeps the descriptors open. Of them, theirs are closed once the command has them.
-	files, theirs []*os.File
-	input         *os.File // our end of the pipe that source is copied to
-	source        io.Reader
-	outputs       []*output
+	// held keeps the descriptors open. Of them, theirs are closed once the command has them.
+	held, theirs []*os.File
+	input        *os.File // our end of the pipe that source is copied to
+	source       io.Reader
+	// unread gets the error that cut the source short.
+	unread  chan error
+	outputs []*output
 }
 
 // An output is our end of a pipe, and where it is copied to.
@@ -39,7 +42,7 @@ func (s *streams) open(cmd Command) error {
 	}
 	stderr := cmd.Stderr
 	if reflect.ValueOf(cmd.Stdout).Comparable() && cmd.Stdout == cmd.Stderr {
-		stderr = s.files[1]
+		stderr = s.held[1]
 	}
 	err := s.addOutput(stderr)
 	for _, file := range cmd.ExtraFiles {
@@ -59,7 +62,7 @@ func (s *streams) add(file *os.File) error {
 	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return event.Refuse(event.StreamIsDir, strconv.Itoa(len(s.fds)), nil)
 	}
-	s.fds, s.files = append(s.fds, fd), append(s.files, file)
+	s.fds, s.held = append(s.fds, fd), append(s.held, file)
 	return nil
 }
 
@@ -83,7 +86,7 @@ func (s *streams) addInput(from io.Reader) error {
 	if err != nil {
 		return err
 	}
-	s.theirs, s.input, s.source = append(s.theirs, r), w, from
+	s.theirs, s.input, s.source, s.unread = append(s.theirs, r), w, from, make(chan error, 1)
 	return s.add(r)
 }
 
@@ -109,7 +112,10 @@ func (s *streams) start() {
 	}
 	if s.input != nil {
 		go func() {
-			_, _ = io.Copy(s.input, s.source) // the command need not read it all
+			_, err := io.Copy(s.input, s.source)
+			if !errors.Is(err, unix.EPIPE) && !errors.Is(err, os.ErrClosed) { // the command need not read it all
+				s.unread <- err
+			}
 			s.input.Close()
 		}()
 	}
@@ -147,7 +153,12 @@ func (s *streams) finish() (err error) {
 		}
 	}
 	s.input.Close()
-	return err
+	select {
+	case unread := <-s.unread:
+		return errors.Join(err, unread)
+	default:
+		return err
+	}
 }
 
 // abandon closes the pipes of a command that never started.
@@ -158,6 +169,18 @@ func (s *streams) abandon() {
 	for _, o := range s.outputs {
 		o.pipe.Close()
 	}
+}
+
+// files lists the descriptors that take a Landlock rule to open again, as in /dev/stdout.
+// Pipes, sockets and /dev/null take none.
+func (s *streams) files() []int {
+	return slices.DeleteFunc(slices.Clone(s.fds), func(fd int) bool {
+		var fs unix.Statfs_t
+		var stat unix.Stat_t
+		_, _ = unix.Fstatfs(fd, &fs), unix.Fstat(fd, &stat)
+		isNull := stat.Mode&unix.S_IFMT == unix.S_IFCHR && stat.Rdev == unix.Mkdev(1, 3)
+		return isNull || fs.Type == unix.PIPEFS_MAGIC || fs.Type == unix.SOCKFS_MAGIC
+	})
 }
 
 // exposesFile reports whether a descriptor is a regular file that is open only

@@ -87,7 +87,10 @@ func (w *sweep) settleEditor(dir string, upper fs.FS, settled map[string]string)
 		case entry.Whiteout:
 			if tracked()[path] == nil && !mustSave {
 				w.keeper.switchTo(path, nil, 0, false)
-				w.keeper.removeIfEmpty(dir) // as git would have, with its last file
+			}
+			// As git would have, with its last file. That takes the overlay off, so no process may be left.
+			if w.idle && len(tracked()) == 0 {
+				w.keeper.removeIfEmpty(dir)
 			}
 		case !small:
 			w.keeper.report(path, event.Dropped, "")

@@ -110,7 +110,12 @@ func (s *Survey) trulyTracked(repo git.Repo, path string, id []byte) bool {
 func (s *Survey) Stale(planned *spec.Spec) bool {
 	modified := func(path string) bool { return modifiedAfter(path, s.taken) }
 	gitDirModified := func(dir string) bool { return modified(dir) || modified(dir+"/worktrees") || modified(dir+"/modules") }
-	return slices.ContainsFunc(s.folders, modified) || slices.ContainsFunc(s.gitDirs, gitDirModified) ||
+	for path, m := range planned.Mounts {
+		if m.Cover && !paths.Exists(path) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(planned.Absent, paths.Exists) || slices.ContainsFunc(s.folders, modified) || slices.ContainsFunc(s.gitDirs, gitDirModified) ||
 		slices.ContainsFunc(planned.Missing, paths.Exists) || slices.ContainsFunc(slices.Collect(maps.Keys(planned.Listed)), modified)
 }
 

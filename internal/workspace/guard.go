@@ -55,15 +55,27 @@ func (g *Guard) Begin(s *spec.Spec, survey *Survey) {
 	g.Survey, g.start = survey, now()
 }
 
+// RememberSecrets keeps hidden, in later runs too, what a survey found while processes ran.
+func (g *Guard) RememberSecrets(s *spec.Spec, newer *Survey) {
+	g.Survey.remember(s, Memory{Hidden: newer.found.Hidden})
+}
+
 // Sweep moves out what has appeared under a protected name since Begin, and tells of
-// settings that git could not save. private is the sandbox's private tmpfs, or nil.
-func (g *Guard) Sweep(s *spec.Spec, private *os.Root) []event.Event {
-	w := sweep{spec: s, survey: g.Survey, start: g.start, keeper: keeper{store: g.Survey.store}}
+// settings that git could not save. private is the sandbox's private tmpfs, or nil,
+// and idle says that it has no process.
+func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool) []event.Event {
+	w := sweep{idle: idle, spec: s, survey: g.Survey, start: g.start, keeper: keeper{store: g.Survey.store}}
 	if g.writes {
 		w.run()
 		for _, dir := range s.Editors {
 			if upper := overlay.Upper(s, private, dir); upper != nil {
 				w.settleEditor(dir, upper, g.settled)
+			}
+		}
+		if idle { // the next command gets to see what the host now has
+			clear(g.settled)
+			for _, dir := range s.Editors {
+				overlay.Reset(s, private, dir)
 			}
 		}
 		g.Survey.remember(s, w.found)

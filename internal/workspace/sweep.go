@@ -26,6 +26,8 @@ type sweep struct {
 	survey *Survey
 	start  moment
 	keeper keeper
+	// idle says that the sandbox has no process.
+	idle bool
 	// found collects what later surveys should know.
 	found Memory
 
@@ -81,7 +83,7 @@ func (w *sweep) run() {
 // policy unprotects or that this host cannot protect.
 func (w *sweep) commandCouldWrite(path string) bool {
 	path = filepath.Clean(path)
-	if !w.spec.Mounts.At(path).WritesHost() || paths.WithinAny(path, w.spec.Unenforced) {
+	if !w.spec.Mounts.At(path).WritesHost() || w.spec.IsUnenforced(path) {
 		return false
 	}
 	_, protected := w.spec.Protector(path)

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,7 +26,10 @@ type sharedSandbox struct {
 }
 
 func (s *sharedSandbox) launch(e jail.Exec) (*process, error) {
-	running, err := s.Start(context.Background(), e)
+	// Another tool's process can stop this one before its exec.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer time.AfterFunc(startTimeout, cancel).Stop()
+	running, err := s.Start(ctx, e)
 	if err != nil {
 		return nil, err
 	}

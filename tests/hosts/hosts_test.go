@@ -144,12 +144,31 @@ func TestWhyAndDryRunDescribeWhatRuns(t *testing.T) {
 				}
 			}
 		}
+		refuses := w.Bare(h.command("run", "--", "true")...).Code == 125
+		if dry := w.Bare(h.command("run", "--dry-run")...); strings.Contains(dry.Stderr, "would refuse") != refuses {
+			t.Errorf("a run is refused: %v; %v", refuses, dry)
+		}
 		run("run", "--report", "report.json", "--", "true").OK()
 		plan := strings.Join(strings.Fields(run("run", "--dry-run").OK().Stdout), " ")
 		for name, g := range w.Report("report.json").Guarantees {
 			if want := strings.TrimSpace(name + " " + g.State + " " + g.By); !strings.Contains(plan, want) {
 				t.Errorf("the dry run lacks %q: %s", want, plan)
 			}
+		}
+	})
+}
+
+func TestTheNearestEntryDecidesOnEveryHost(t *testing.T) {
+	eachOf(t, hosts, func(t *testing.T, w *jailtest.World, h host) {
+		w.Write("closed/open/file", "")
+		w.Write("~/data/closed/open", "shown")
+		flags := []string{"run", "--best-effort", "--hide", "closed", "--unhide", "closed/open"}
+		if h.name != "inside jail" { // the outer one shows no home
+			flags = append(flags, "--read", "~/data", "--hide", "~/data/closed", "--unhide", "~/data/closed/open")
+		}
+		w.Bare(h.command(append(flags, "--", "sh", "-c", "echo planted >closed/open/.mcp.json")...)...).OK()
+		if w.Exists("closed/open/.mcp.json") {
+			t.Error("the planted file stayed")
 		}
 	})
 }

@@ -195,9 +195,12 @@ func TestALimitThatKillsEndsTheSandbox(t *testing.T) {
 	hog := b.sh(`for i in 1 2 3 4; do (x=$(head -c 20000000 /dev/zero | tr '\0' x); sleep 20; echo "${#x}") & done; wait`)
 	result, _ := other.Wait()
 	for _, r := range []*jail.Result{hog.Result, result, b.Close()} {
-		if r.Reason != jail.ReasonMemory {
+		if r.Reason != jail.ReasonMemory || r.ExitCode != 137 {
 			t.Errorf("got %+v", r)
 		}
+	}
+	if _, err := b.Sandbox.Run(t.Context(), shell("true")); !errors.Is(err, os.ErrClosed) || !strings.Contains(err.Error(), "memory limit") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -36,6 +36,24 @@ func newBox(t *testing.T) *box {
 	return &box{World: w, options: jail.Options{Policy: dev.Policy, Dir: w.Workspace, Env: w.Env}}
 }
 
+// newRepository makes one with git, and runs a script in it.
+func newRepository(t *testing.T, script string) *box {
+	b := newBox(t)
+	b.Need("git")
+	b.Write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+	b.onHost("rm -r .git; git init -q; echo x >README; git add .; git commit -qm first; " + script)
+	return b
+}
+
+func (b *box) onHost(script string) { b.Bare("sh", "-ec", script).OK() }
+
+func (b *box) withoutNamespaces() *box {
+	host := jail.Probe()
+	host.UserNamespaces = false
+	b.options.Host, b.options.Policy.BestEffort = &host, true
+	return b
+}
+
 func (b *box) open() *box {
 	b.T.Helper()
 	var err error

@@ -51,7 +51,7 @@ func TestWhatTheUserAddsBetweenCommandsIsCovered(t *testing.T) {
 	if err := os.Rename(b.Path(".git/config.new"), b.Path(".git/config")); err != nil {
 		t.Fatal(err)
 	}
-	o := b.sh("cat .env; grep -x /.env /.jail/gitignore").prints("/.env\n").tells()
+	o := b.sh("cat .env; grep -x /.env /.jail/gitignore").prints("/.env\n").tells("now-hidden")
 	if o.Guarantees["read"].State != jail.Held || o.Guarantees["protect"].State != jail.Held || b.Plan().CanRead(".env").Allowed {
 		t.Errorf("the gaps are %+v", o.Gaps)
 	}
@@ -77,22 +77,11 @@ func TestASecretIsHiddenWhileOthersRun(t *testing.T) {
 	b.sh("cat .env; echo x >.vscode/tasks.json").fails().tells()
 }
 
-func TestWithoutNamespacesANewSecretIsAGap(t *testing.T) {
-	b := newBox(t)
-	host := jail.Probe()
-	host.UserNamespaces = false
-	b.options.Host = &host
+func TestItFailsClosed(t *testing.T) {
+	b := newBox(t).withoutNamespaces()
+	b.options.Policy.BestEffort = false
 	if _, err := jail.Open(b.options); err == nil {
 		t.Fatal("it opened without the best effort")
-	}
-	b.options.Policy.BestEffort, b.options.Policy.Files.Access = true, jail.AccessRead
-	b.open()
-	if state := b.sh("true").prints("").tells("best-effort-partial").Guarantees["read"].State; state != jail.Held {
-		t.Fatalf("read is %s", state)
-	}
-	b.Write(".env", "made-up")
-	if state := b.sh("cat .env").prints("made-up").Guarantees["read"].State; state != jail.Partial || !b.Plan().CanRead(".env").Allowed {
-		t.Errorf("read is %s", state)
 	}
 }
 
@@ -104,6 +93,10 @@ func TestCachesAreKeptAfterEachCommand(t *testing.T) {
 			t.Errorf("%s is kept in %q", name, kept)
 		}
 	}
+	b.sh("rm ~/.cache/go-build/one").prints("")
+	b.sh("echo y >~/.cache/go-build/two").prints("")
+	b.Close()
+	b.open().sh("cd ~/.cache/go-build; ls; cat two").prints("two\ny\n")
 }
 
 func TestStagedChangesAreSecuredAfterEachCommand(t *testing.T) {

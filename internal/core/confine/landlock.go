@@ -2,6 +2,7 @@ package confine
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"unsafe"
 
@@ -19,21 +20,6 @@ var landlockABIs = []*landlock.Config{
 	&landlock.V1, &landlock.V2, &landlock.V3, &landlock.V4, &landlock.V5, &landlock.V6, &landlock.V7, &landlock.V8, &landlock.V9,
 }
 
-// LandlockABI returns the kernel's Landlock version, or zero when it has none.
-func LandlockABI() int {
-	abi, err := ll.LandlockGetABIVersion()
-	if err != nil {
-		return 0
-	}
-	// Without this fix the signal scope breaks threaded programs, and go-landlock
-	// refuses to use it.
-	const signalScopeFix = 2
-	if errata, err := ll.LandlockGetErrata(); err != nil || errata&signalScopeFix == 0 {
-		return min(abi, spec.LandlockScopes-1)
-	}
-	return abi
-}
-
 // A ruleset is a set of rights that each command enforces on itself. A nil one is
 // that of a sandbox without Landlock.
 type ruleset struct {
@@ -41,8 +27,10 @@ type ruleset struct {
 	handled uint64
 }
 
-// newRuleset makes a ruleset with the rules for the host's paths.
-func newRuleset(l spec.Landlock) (*ruleset, error) {
+// newRuleset makes a ruleset with the rules for the host's paths and, given the root of
+// the finished tree, with the others too. It follows no link, which a command may have
+// put in a path's place.
+func newRuleset(l spec.Landlock, root *os.File) (*ruleset, error) {
 	config := landlock.Config{HandledAccessFS: landlockABIs[min(l.ABI, len(landlockABIs))-1].HandledAccessFS}
 	if l.ScopeSignals {
 		config.Scoped |= ll.ScopeSignal
@@ -50,17 +38,33 @@ func newRuleset(l spec.Landlock) (*ruleset, error) {
 	if l.ScopeSockets {
 		config.Scoped |= ll.ScopeAbstractUnixSocket
 	}
-	var rules []landlock.Rule
+	fd, _, err := config.NewRulesetFD()
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a Landlock ruleset: %w", err)
+	}
+	r := &ruleset{fd, uint64(config.HandledAccessFS)}
 	for _, rule := range l.Rules {
-		if !rule.Inside {
-			rules = append(rules, landlock.PathAccess(landlock.AccessFSSet(rule.Access)&config.HandledAccessFS, rule.Path).IgnoreIfMissing())
+		dir, how := unix.AT_FDCWD, unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+		if rule.Inside && root == nil {
+			continue
+		} else if rule.Inside {
+			dir, how.Resolve = int(root.Fd()), how.Resolve|unix.RESOLVE_IN_ROOT
+		}
+		path, err := unix.Openat2(dir, rule.Path, &how)
+		if err == nil {
+			err = r.add(path, rule.Access)
+			unix.Close(path)
+		}
+		if err != nil && !slices.Contains([]error{unix.ENOENT, unix.ENOTDIR, unix.ELOOP}, err) {
+			r.close()
+			return nil, fmt.Errorf("cannot make the Landlock rule for %s: %w", rule.Path, err)
 		}
 	}
-	fd, _, err := config.NewRulesetFD(rules...)
-	if err != nil {
-		return nil, fmt.Errorf("cannot build the Landlock rules: %w", err)
-	}
-	return &ruleset{fd, uint64(config.HandledAccessFS)}, nil
+	return r, nil
+}
+
+func (r *ruleset) add(fd int, access uint64) error {
+	return ll.LandlockAddPathBeneathRule(r.fd, &ll.PathBeneathAttr{ParentFd: fd, AllowedAccess: access & r.handled}, 0)
 }
 
 // addInside has init add the rules for the paths that exist only in the finished tree.
@@ -82,10 +86,6 @@ func (r *ruleset) addInside(p *spawn.Program, rules []spec.Rule) {
 	}
 }
 
-func rulesAt(rules []spec.Rule, path string) []spec.Rule {
-	return slices.DeleteFunc(slices.Clone(rules), func(rule spec.Rule) bool { return rule.Path != path })
-}
-
 // allowReopening lets commands open a descriptor's file again, as in /dev/stdout, but
 // for no more than the descriptor is open for.
 func (r *ruleset) allowReopening(fd int) {
@@ -100,8 +100,7 @@ func (r *ruleset) allowReopening(fd int) {
 	if flags&unix.O_ACCMODE != unix.O_RDONLY {
 		access |= ll.AccessFSWriteFile | ll.AccessFSTruncate
 	}
-	// Pipes and sockets take no rule, and need none.
-	_ = ll.LandlockAddPathBeneathRule(r.fd, &ll.PathBeneathAttr{ParentFd: fd, AllowedAccess: access & r.handled}, 0)
+	_ = r.add(fd, access) // pipes and sockets take no rule, and need none
 }
 
 func (r *ruleset) enforce(p *spawn.Program) {

@@ -145,7 +145,9 @@ func (b *builder) mount(m spec.Mount) {
 			b.Call(unix.SYS_MOVE_MOUNT, b.File(int(b.idmappedEtc.Fd())), b.String(""), spawn.Cwd, b.String(inside), spawn.N(unix.MOVE_MOUNT_F_EMPTY_PATH))
 			return
 		}
-		b.pin(m, inside)
+		if !b.spec.Shared { // its pins come by Amend, which can replace them
+			b.pin(m, inside)
+		}
 		b.bind(m.HostPath(), inside, attributes(m), m.Optional)
 	case spec.Overlay:
 		b.overlay(m)
@@ -212,6 +214,11 @@ func (b *builder) cover(source, target string) {
 		b.Close(b.Call(unix.SYS_OPENAT, spawn.Cwd, b.String(target), spawn.N(unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC)))
 		b.clone(spawn.Cwd, source, target, unix.MOUNT_ATTR_RDONLY)
 	}, unix.ENOENT)
+}
+
+func (b *builder) unmount(path string) {
+	b.For("uncover", path)
+	b.Try(func() { b.Call(unix.SYS_UMOUNT2, b.String(path), spawn.N(unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW)) }, unix.ENOENT, unix.EINVAL)
 }
 
 // pin makes mount points of a Bind's Pins, which the kernel then refuses to rename

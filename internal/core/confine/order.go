@@ -37,6 +37,8 @@ type Sandbox struct {
 	tree       builder
 	ruleset    *ruleset
 	amendments int
+	// pinned names, by mount, the directory in the private tmpfs that holds its pins.
+	pinned map[string]string
 }
 
 // Start is step 1: it clones init into new namespaces, where the host has them.
@@ -52,7 +54,7 @@ func Start(start spawn.Starter, host spec.Host, policy spec.Policy) (*Sandbox, e
 	if err != nil {
 		return nil, err
 	}
-	return &Sandbox{Init: init}, nil
+	return &Sandbox{Init: init, pinned: map[string]string{}}, nil
 }
 
 // MountSystem is step 2. It needs only the start of a plan.
@@ -93,15 +95,19 @@ func (c *Sandbox) MountSystem(s *spec.Spec) error {
 // that has a command. All that the Spec grants must exist.
 func (c *Sandbox) Prepare(s *spec.Spec) (err error) {
 	if s.Landlock.ABI > 0 {
-		if c.ruleset, err = newRuleset(s.Landlock); err != nil {
+		if c.ruleset, err = newRuleset(s.Landlock, nil); err != nil {
 			return err
 		}
 	}
-	if len(s.Limits.Sysctls) == 0 {
+	b := c.builder(s)
+	if len(s.Limits.Sysctls) > 0 {
+		b.setSysctls(s.Limits.Sysctls)
+	}
+	if s.Shared { // init's forks count too
+		b.limitProcesses()
+	} else if len(s.Limits.Sysctls) == 0 {
 		return nil
 	}
-	b := c.builder(s)
-	b.setSysctls(s.Limits.Sysctls)
 	return c.Queue(b.Program)
 }
 
@@ -110,8 +116,8 @@ type Command struct {
 	// Paths lists where the program may be.
 	Paths, Args, Env []string
 	Dir              string
-	// Files become its descriptors from zero up.
-	Files []int
+	// Files become its descriptors from zero up. Reopen lists those that it may open again.
+	Files, Reopen []int
 	// Filter is the Spec's, or the same with Trace. Listen gets its listener.
 	Filter spec.Filter
 	Listen func(*os.File)
@@ -121,12 +127,21 @@ type Command struct {
 
 // Fork is step 4: a process turns itself into a command. The first may come before
 // step 5, which it then waits for. Launch lets it pass the pause.
-func (c *Sandbox) Fork(s *spec.Spec, cmd Command) (*spawn.Process, error) {
+func (c *Sandbox) Fork(s *spec.Spec, cmd Command) (_ *spawn.Process, err error) {
+	rules := c.ruleset
+	if s.Shared && rules != nil && len(cmd.Reopen) > 0 { // no other command may get those rights
+		if rules, err = newRuleset(s.Landlock, c.Root); err != nil {
+			return nil, err
+		}
+		defer rules.close()
+	}
+	for _, fd := range cmd.Reopen {
+		rules.allowReopening(fd)
+	}
 	b := builder{Program: new(spawn.Program), spec: s}
 	b.For("pass on the standard descriptors", "")
 	for _, fd := range cmd.Files {
 		b.Call(unix.SYS_FCNTL, b.File(fd), spawn.N(unix.F_SETFD), spawn.N(0)) // all others close at exec
-		c.ruleset.allowReopening(fd)
 	}
 	if s.Shared {
 		b.For("start a session", "")
@@ -146,7 +161,7 @@ func (c *Sandbox) Fork(s *spec.Spec, cmd Command) (*spawn.Process, error) {
 	}
 	b.For(ActionEnter, cmd.Dir)
 	b.Call(unix.SYS_CHDIR, b.String(cmd.Dir))
-	c.ruleset.enforce(b.Program)
+	rules.enforce(b.Program)
 	if filterLast {
 		b.installFilter(cmd)
 	}
@@ -200,11 +215,14 @@ func (c *Sandbox) MountRest(s *spec.Spec) error {
 	return c.Queue(b.Program)
 }
 
-// Amend changes the finished tree: it lays covers, pins paths, and replaces
-// generated files. It is for one goroutine at a time.
-func (c *Sandbox) Amend(s *spec.Spec, mounts ...spec.Mount) error {
+// Amend changes the finished tree: it lifts covers, lays others, replaces a mount's
+// pins, and replaces generated files. It is for one goroutine at a time.
+func (c *Sandbox) Amend(s *spec.Spec, lift []string, mounts ...spec.Mount) error {
 	b := builder{Program: new(spawn.Program), spec: s, root: "/"}
 	b.Call(unix.SYS_FCHDIR, b.File(int(c.Private.Fd())))
+	for _, path := range lift {
+		b.unmount(path)
+	}
 	for _, m := range mounts {
 		c.amendments++
 		unseen := "amendment-" + strconv.Itoa(c.amendments)
@@ -215,14 +233,30 @@ func (c *Sandbox) Amend(s *spec.Spec, mounts ...spec.Mount) error {
 		case m.Kind == spec.Generated:
 			b.WriteFile(spawn.Cwd, unseen, m.Content, unix.O_CREAT|unix.O_EXCL, 0o444)
 			b.cover(unseen, m.Path)
-			c.ruleset.addInside(b.Program, rulesAt(s.Landlock.Rules, m.Path))
 		default:
 			b.mkdir(spawn.Cwd, unseen, 0o700)
 			b.pin(m, unseen)
+			b.unmount(c.pinned[m.Path])
+			c.pinned[m.Path] = unseen
 		}
 	}
 	b.Call(unix.SYS_CHDIR, b.String("/"))
 	return c.Run(b.Program)
+}
+
+// Refresh makes overlays forget what they have looked up, so that they show what the
+// host has changed since. The kernel does that whenever a file system is reconfigured.
+func (c *Sandbox) Refresh(overlays []string) error {
+	p := new(spawn.Program)
+	for _, path := range overlays {
+		p.For("refresh", path)
+		p.Try(func() {
+			context := p.Call(unix.SYS_FSPICK, spawn.Cwd, p.String(path), spawn.N(unix.FSPICK_SYMLINK_NOFOLLOW))
+			p.Try(func() { p.Call(unix.SYS_FSCONFIG, context, spawn.N(unix.FSCONFIG_CMD_RECONFIGURE)) }, unix.EPERM) // it is the host's own
+			p.Close(context)
+		}, unix.ENOENT, unix.EINVAL)
+	}
+	return c.Run(p)
 }
 
 // Release closes the files and the ruleset. Call it after Close.

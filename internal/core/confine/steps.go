@@ -60,21 +60,25 @@ func (b *builder) handFile(path string, flags int, into **os.File) {
 	}, unix.ENOENT)
 }
 
+func (b *builder) setRlimit(resource int, limit [2]uint64) {
+	b.Call(unix.SYS_PRLIMIT64, spawn.N(0), spawn.N(resource), spawn.Value(b.Program, limit), spawn.N(0))
+}
+
+func (b *builder) limitProcesses() {
+	if most := b.spec.Limits.MaxProcesses; most > 0 {
+		b.setRlimit(unix.RLIMIT_NPROC, [2]uint64{most, most})
+	}
+}
+
 func (b *builder) setLimits() {
 	b.For("set the limits", "")
-	setRlimit := func(resource int, limit [2]uint64) {
-		b.Call(unix.SYS_PRLIMIT64, spawn.N(0), spawn.N(resource), spawn.Value(b.Program, limit), spawn.N(0))
-	}
 	// Undo the Go runtime's raising of the limit on open files.
 	var now unix.Rlimit
 	if unix.Getrlimit(unix.RLIMIT_NOFILE, &now) == nil && now.Max == raw.FileLimit[1] && now.Cur == now.Max-1 {
-		setRlimit(unix.RLIMIT_NOFILE, raw.FileLimit)
+		b.setRlimit(unix.RLIMIT_NOFILE, raw.FileLimit)
 	}
-	limits := b.spec.Limits
-	if limits.MaxProcesses > 0 {
-		setRlimit(unix.RLIMIT_NPROC, [2]uint64{limits.MaxProcesses, limits.MaxProcesses})
-	}
-	if len(limits.Cores) > 0 {
+	b.limitProcesses()
+	if limits := b.spec.Limits; len(limits.Cores) > 0 {
 		var cores unix.CPUSet
 		for _, core := range limits.Cores {
 			cores.Set(core)

@@ -2,26 +2,36 @@ package plan
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 )
 
-// Amend returns the Spec of a running sandbox with the covers of a newer plan, and
-// the mounts that this adds or changes. It takes no grant from the newer plan.
-func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS) (amended *spec.Spec, changed []spec.Mount) {
+// Amend returns the Spec of a running sandbox with the covers of a newer plan, and the
+// mounts that this adds or changes. It takes no grant from the newer plan. With lift it
+// also drops the covers that the newer plan lacks.
+func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec.Spec, changed []spec.Mount) {
 	editors := s.Editors
 	s.Covers, s.Mounts = newer.Covers, maps.Clone(s.Mounts)
-	s.Editors = editors
-	maps.DeleteFunc(s.Mounts, func(path string, m spec.Mount) bool {
-		return m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
-	})
+	s.Editors, s.Missing, s.Unenforced = editors, slices.Clip(s.Missing), slices.Clip(s.Unenforced)
+	for path, m := range s.Mounts {
+		wanted := newer.Mounts[path]
+		alike := wanted.Cover && (wanted.Kind == m.Kind || wanted.ShowsHost() && m.ShowsHost())
+		gone := m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
+		if gone || lift && m.Cover && !alike && s.Host.UserNamespaces {
+			delete(s.Mounts, path)
+		}
+		if _, protected := s.Protected[path]; gone && protected {
+			s.Missing = append(s.Missing, path)
+		}
+	}
 	for m := range newer.Mounts.Sorted {
 		old := s.Mounts[m.Path]
 		newCover := m.Cover && !old.Cover && s.Mounts.At(m.Path).ShowsHost()
 		switch {
 		case !s.Host.UserNamespaces:
-			if newCover { // Landlock's rules are fixed
+			if newCover && !slices.Contains(s.Unenforced, m.Path) { // Landlock's rules are fixed
 				s.Unenforced = append(s.Unenforced, m.Path)
 			}
 			continue

@@ -32,7 +32,7 @@ func (d *Draft) doWithoutNamespaces() error {
 	}
 	d.put(spec.Mount{Kind: spec.Private, Path: s.StandIn, Dir: true, Origin: spec.Origin{Cause: spec.PrivateDir}})
 	for m := range planned.Sorted {
-		d.addStandIn(m, privateHome, planned.Around(m.Path).ShowsHost())
+		d.addStandIn(m, privateHome)
 	}
 	d.pointAtStandIns(planned["/tmp"], privateHome)
 	return nil
@@ -65,17 +65,22 @@ func (d *Draft) keepWithLandlock(m spec.Mount) {
 
 // addStandIn puts a generated file, or a link to a toolchain, where a command with
 // the stand-in for its home will look for it.
-func (d *Draft) addStandIn(m spec.Mount, privateHome string, nested bool) {
+func (d *Draft) addStandIn(m spec.Mount, privateHome string) {
 	standIn := d.s.StandIn + m.Path
 	if paths.Within(m.Path, privateHome) {
 		standIn = d.s.StandIn + "/home" + m.Path[len(privateHome):]
 	} else if !paths.Within(m.Path, spec.OwnDir) {
 		return
 	}
+	for dir := standIn; dir != "/"; dir = paths.Parent(dir) {
+		if d.s.Mounts[dir].Kind == spec.Link { // that leads to it already
+			return
+		}
+	}
 	if m.Kind == spec.Generated {
 		m.Path, m.Content = standIn, d.withStandIn(m.Content)
 		d.put(m)
-	} else if d.s.Mounts[m.Path].Kind == spec.Bind && !nested {
+	} else if d.s.Mounts[m.Path].Kind == spec.Bind {
 		d.put(spec.Mount{Kind: spec.Link, Path: standIn, Source: m.Path})
 	}
 }

@@ -209,7 +209,11 @@ func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin s
 func (d *Draft) hide(path string, origin spec.Origin, exceptions []string) {
 	s := &d.s
 	found, locked := d.reach(path)
-	if !found.Exists() || paths.WithinAny(found.Path, exceptions) {
+	if paths.WithinAny(found.Path, exceptions) {
+		return
+	}
+	if !found.Exists() {
+		s.Absent = append(s.Absent, found.Path)
 		return
 	}
 	if found.IsDir() {

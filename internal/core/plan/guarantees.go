@@ -3,7 +3,6 @@ package plan
 import (
 	"slices"
 
-	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/seccomp"
 	"github.com/jail/jail/internal/core/spec"
 )
@@ -83,7 +82,7 @@ func (l ledger) withNamespaces(s *spec.Spec) {
 func (l ledger) withoutNamespaces(s *spec.Spec) {
 	abi := s.Landlock.ABI
 	l.keep("read", spec.ByLandlock)
-	if slices.ContainsFunc(s.Hidden, func(path string) bool { return paths.WithinAny(path, s.Unenforced) }) {
+	if slices.ContainsFunc(s.Hidden, s.IsUnenforced) {
 		l.weaken("read", spec.HiddenInWritable, "")
 	}
 	l.keep("write", spec.ByLandlock)

@@ -48,6 +48,9 @@ func (d *Draft) addLandlock() {
 		case spec.Proc, spec.Ptys:
 			d.addRule(m.Path, read|device, true)
 		case spec.Generated:
+			if s.Shared && paths.Within(m.Path, spec.OwnDir) { // Amend replaces those
+				m.Path = spec.OwnDir
+			}
 			d.addRule(m.Path, ll.AccessFSReadFile, host.UserNamespaces)
 		}
 	}
@@ -128,6 +131,7 @@ func filterFor(s *spec.Spec) spec.Filter {
 		NoInternet:     bare && !policy.HostNetwork,
 		NoUnixSockets:  bare && host.Landlock < spec.LandlockSockets && len(policy.Sockets) == 0,
 		SharedHost:     bare,
+		SharedInit:     s.Shared && !bare,
 		KeepAffinity:   len(s.Limits.Cores) > 0,
 	}
 }

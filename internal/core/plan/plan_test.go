@@ -1,4 +1,4 @@
-package plan
+package plan_test
 
 import (
 	"encoding/json"
@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/explain"
 )
 
 // A madeUp file system is a list of paths. "a/" is a directory, "a>b" a link, and "a!"
@@ -58,24 +60,26 @@ func (madeUp) ReadSmall(string) ([]byte, error) { return nil, unix.ENOENT }
 // told stands for the Sources. It proposes its paths as toolchains.
 type told []string
 
-func (told) GitDir(string) string                           { return "" }
-func (told) Git(*Draft) Proposal                            { return Proposal{} }
-func (told) Network(*Draft) (spec.Network, Proposal, error) { return spec.Network{}, Proposal{}, nil }
-func (told) Layers(*Draft) ([]Layer, error)                 { return nil, nil }
+func (told) GitDir(string) string          { return "" }
+func (told) Git(*plan.Draft) plan.Proposal { return plan.Proposal{} }
+func (told) Network(*plan.Draft) (spec.Network, plan.Proposal, error) {
+	return spec.Network{}, plan.Proposal{}, nil
+}
+func (told) Layers(*plan.Draft) ([]plan.Layer, error) { return nil, nil }
 func (told) Limits() (spec.Limits, error) {
 	return spec.Limits{Guarantee: spec.Guarantee{Off: true}}, nil
 }
 
-func (tools told) Tools(d *Draft) Proposal {
+func (tools told) Tools(d *plan.Draft) plan.Proposal {
 	for _, path := range tools {
 		d.Propose(path)
 	}
-	return Proposal{Caches: []spec.Cache{{Name: "go", Path: "/home/me/.cache/go"}}}
+	return plan.Proposal{Caches: []spec.Cache{{Name: "go", Path: "/home/me/.cache/go"}}}
 }
 
-func (told) Survey(*Draft) Findings {
+func (told) Survey(*plan.Draft) plan.Findings {
 	const p = "/home/me/p/"
-	return Findings{Settings: []string{p + ".git/config", p + ".git/hooks", p + ".vscode"}, Secrets: []string{p + ".env"}, Tracks: func(string) bool { return false }}
+	return plan.Findings{Settings: []string{p + ".git/config", p + ".git/hooks", p + ".vscode"}, Secrets: []string{p + ".env"}, Tracks: func(string) bool { return false }}
 }
 
 func full(abi int) spec.Host {
@@ -93,8 +97,8 @@ func with(change func(*spec.Policy)) spec.Policy {
 }
 
 func makePlan(policy spec.Policy, host spec.Host, home string, tools ...string) (*spec.Spec, error) {
-	caller := Caller{Dir: "/home/me/p/src", Home: home, Environ: spec.Environ{"TERM=xterm", "TOKEN=made-up"}}
-	draft, err := Begin(Input{Policy: policy, Host: host, Caller: caller, FS: machine, StandIn: "/tmp/stand-in"})
+	caller := plan.Caller{Dir: "/home/me/p/src", Home: home, Environ: spec.Environ{"TERM=xterm", "TOKEN=made-up"}}
+	draft, err := plan.Begin(plan.Input{Policy: policy, Host: host, Caller: caller, FS: machine, StandIn: "/tmp/stand-in"})
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +139,7 @@ func TestWhatAPlanLetsThrough(t *testing.T) {
 		for want, list := range map[[2]bool]string{{true, true}: test.write, {true, false}: test.read, {false, false}: test.neither} {
 			for path := range strings.FieldsSeq(list) {
 				resolver := &paths.Resolver{FS: machine}
-				read, write := s.Decide(resolver, s.Absolute(path), false), s.Decide(resolver, s.Absolute(path), true)
+				read, write := explain.Access(s, resolver, s.Absolute(path), false), explain.Access(s, resolver, s.Absolute(path), true)
 				if got := [2]bool{read.Allowed, write.Allowed}; got != want {
 					t.Errorf("%s: %s: want %v, got\n%+v\n%+v", name, path, want, read, write)
 				}
@@ -214,7 +218,7 @@ func TestAmendTakesCoversAndNoGrants(t *testing.T) {
 	running, _ := makePlan(with(func(p *spec.Policy) { p.Unhide = []string{".env"} }), full(9), "/home/me")
 	newer, _ := makePlan(with(func(p *spec.Policy) { p.Write = []string{"~/data"} }), full(9), "/home/me", "/home/me/.cargo/bin")
 	before, _ := json.Marshal(running)
-	amended, changed := Amend(*running, newer, machine)
+	amended, changed := plan.Amend(*running, newer, machine, true)
 	if len(changed) != 1 || changed[0].Path != "/home/me/p/.env" || !amended.Mounts.At("/home/me/p/.env").Hides() {
 		t.Errorf("it changed %+v", changed)
 	}

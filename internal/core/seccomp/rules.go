@@ -187,6 +187,11 @@ func (o Options) processRules() (rules []rule) {
 			refuse("prlimit64", isNot(0, 0), isNot(2, 0)).because(spec.OthersLimits),
 			refuse("prlimit64", isNot(0, 0), isNot(2, 0).upperHalf()).because(spec.OthersLimits))
 	}
+	if o.SharedInit {
+		rules = append(rules,
+			refuse("prlimit64", is(0, 1), isNot(2, 0)).because(spec.InitsLimits),
+			refuse("prlimit64", is(0, 1), isNot(2, 0).upperHalf()).because(spec.InitsLimits))
+	}
 	for i := range rules {
 		rules[i].keeps = "processes"
 	}

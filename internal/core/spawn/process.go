@@ -109,8 +109,8 @@ func (p *Process) Signal(signal unix.Signal) error { return p.tell(orderSignal, 
 // process group and the command has it already.
 func (p *Process) Relay(signal unix.Signal) error { return p.tell(orderRelay, signal) }
 
-// Kill kills the command and its process group.
-func (p *Process) Kill() { _ = p.tell(orderKill, 0) }
+// SignalGroup signals all that its timeout would.
+func (p *Process) SignalGroup(signal unix.Signal) error { return p.tell(orderSignalGroup, signal) }
 
 func (p *Process) tell(kind int32, signal unix.Signal) error {
 	answer, err := p.init.ask(order{kind: kind, command: p.id, arg: int32(signal)}, nil)

@@ -140,8 +140,9 @@ func (i *Init) ask(o order, p *Program, files ...int) (int32, error) {
 func (i *Init) Kill() {
 	i.sending.Lock()
 	defer i.sending.Unlock()
-	if i.control >= 0 {
+	if i.control >= 0 && !isClosed(i.ended) {
 		_ = unix.Shutdown(i.control, unix.SHUT_WR)
+		_ = unix.Kill(i.Pid, unix.SIGCONT) // without a pid namespace, it can be stopped
 	}
 }
 
@@ -155,9 +156,6 @@ func (i *Init) Wait() End {
 // Close ends the sandbox, and waits until init is gone. Call it once.
 func (i *Init) Close() {
 	i.Kill()
-	if !isClosed(i.ended) { // without a pid namespace, it can be stopped
-		_ = unix.Kill(i.Pid, unix.SIGCONT)
-	}
 	i.Wait()
 	i.sending.Lock()
 	defer i.sending.Unlock()

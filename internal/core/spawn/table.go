@@ -80,8 +80,8 @@ func (s *state) direct(c *command) int32 {
 		c.signal(unix.Signal(o.arg))
 	case orderRelay:
 		s.relay(c, unix.Signal(o.arg))
-	case orderKill:
-		s.signalReach(c, unix.SIGKILL)
+	case orderSignalGroup:
+		s.signalReach(c, unix.Signal(o.arg))
 	case orderAskStop:
 		return s.stopToMirror(c)
 	}

@@ -32,15 +32,15 @@ type order struct {
 }
 
 const (
-	orderSetUp   = iota + 1 // run the program of size arg that comes with it; if that fails, run no other
-	orderRun                // the same, but a failure does not last
-	orderFork               // run it in a new process, which becomes the command
-	orderLaunch             // put the command under the Terms, and end its Pause through the socket that comes with it
-	orderSignal             // send the command signal arg
-	orderRelay              // the same, unless it has had it along with the supervisor
-	orderKill               // kill what a timeout would
-	orderAskStop            // answer with the signal that has stopped the command alone
-	orderAskIdle            // answer 1 if no process is left
+	orderSetUp       = iota + 1 // run the program of size arg that comes with it; if that fails, run no other
+	orderRun                    // the same, but a failure does not last
+	orderFork                   // run it in a new process, which becomes the command
+	orderLaunch                 // put the command under the Terms, and end its Pause through the socket that comes with it
+	orderSignal                 // send the command signal arg
+	orderRelay                  // the same, unless it has had it along with the supervisor
+	orderSignalGroup            // kill what a timeout would
+	orderAskStop                // answer with the signal that has stopped the command alone
+	orderAskIdle                // answer 1 if no process is left
 )
 
 // A report goes from init, or from a command before its exec, to the supervisor.

@@ -36,10 +36,10 @@ const (
 	IOURing, IOURingSockets, ForeignABI             Cause = "io-uring", "io-uring-sockets", "foreign-abi"
 	NewNamespace, OtherNamespaces, Mounting         Cause = "new-namespace", "other-namespaces", "mounting"
 	TakesTerminal, ReachesGroup, AsyncSignals       Cause = "takes-terminal", "reaches-group", "async-signals"
-	SharedIPC, OthersLimits, Personality            Cause = "shared-ipc", "others-limits", "personality"
+	SharedIPC, OthersLimits, InitsLimits            Cause = "shared-ipc", "others-limits", "inits-limits"
 	FileHandles, Keyrings, ObsoleteCall             Cause = "file-handles", "keyrings", "obsolete-call"
 	KernelCode, KernelLog, StallsKernel             Cause = "kernel-code", "kernel-log", "stalls-kernel"
-	PerfCounters, AdministersHost                   Cause = "perf-counters", "administers-host"
+	PerfCounters, AdministersHost, Personality      Cause = "perf-counters", "administers-host", "personality"
 )
 
 // The gaps in guarantees.

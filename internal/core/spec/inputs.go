@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -33,11 +32,6 @@ type Policy struct {
 	AllowCalls, DenyCalls []string
 
 	BestEffort bool
-}
-
-// Online reports whether the policy lets a command reach anything on the network.
-func (p Policy) Online() bool {
-	return p.HostNetwork || len(p.AllowHosts)+len(p.HostPorts) > 0
 }
 
 // Access is what a command may do in its workspace.
@@ -121,13 +115,4 @@ func (e Environ) Matching(patterns []string) map[string]string {
 		}
 	}
 	return found
-}
-
-// EnvironOf lists variables, sorted by name.
-func EnvironOf(variables map[string]string) Environ {
-	environ := make(Environ, 0, len(variables))
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		environ = append(environ, name+"="+variables[name])
-	}
-	return environ
 }

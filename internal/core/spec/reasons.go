@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"maps"
 	"slices"
 )
 
@@ -29,6 +28,16 @@ const (
 	FlagAllowHost, FlagHostPort = "--allow-host", "--host-port"
 	FlagAllowSyscall            = "--allow-syscall" // its Value may hold several names, with commas
 )
+
+// A Decision says whether a Spec lets a command do something, and why.
+type Decision struct {
+	Allowed bool
+	Reason
+	// Key and Value name the entry of the policy that decides, if one does.
+	Key, Value string
+	// Fix would allow it.
+	Fix Fix
+}
 
 // A Refusal is the error for a sandbox that is not made.
 type Refusal struct {
@@ -95,18 +104,6 @@ func (g Guarantee) State() State {
 
 // Guarantees holds each Guarantee by name.
 type Guarantees map[string]Guarantee
-
-// With returns a copy in which a guarantee has a further gap.
-func (all Guarantees) With(name string, gap Gap) Guarantees {
-	g := all[name]
-	if g.Off || slices.Contains(g.Gaps, gap) {
-		return all
-	}
-	g.Gaps = append(slices.Clip(g.Gaps), gap)
-	all = maps.Clone(all)
-	all[name] = g
-	return all
-}
 
 // In lists the guarantees that are in a state.
 func (all Guarantees) In(state State) []string {

@@ -8,6 +8,7 @@ package spec
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -57,8 +58,8 @@ type Spec struct {
 
 // Covers says which rights are taken away inside the granted directories.
 type Covers struct {
-	// Hidden lists the paths that look empty.
-	Hidden []string
+	// Hidden lists the paths that look empty, and Absent those that would if they existed.
+	Hidden, Absent []string
 	// Protected holds the paths that must stay as they are, and StagedLinks the
 	// links that lead to them in a staged directory.
 	Protected   map[string]Origin
@@ -124,6 +125,8 @@ type Filter struct {
 	NoUnixSockets bool
 	// SharedHost stands in for the pid and ipc namespaces, as far as a filter can.
 	SharedHost bool
+	// SharedInit guards the limits of init, which every later command inherits.
+	SharedInit bool
 	// KeepAffinity guards a limit on CPUs.
 	KeepAffinity bool
 }
@@ -176,4 +179,22 @@ func (s *Spec) EscapesByLink(found paths.Resolved) bool {
 		}
 	}
 	return false
+}
+
+// Protector finds the nearest protected path around path, unless an exception is nearer.
+func (s *Spec) Protector(path string) (origin Origin, ok bool) {
+	for ; path != "/" && !ok && !slices.Contains(s.Unprotected, path); path = paths.Parent(path) {
+		origin, ok = s.Protected[path]
+	}
+	return origin, ok
+}
+
+// IsUnenforced reports whether path lies in one of Unenforced, and in no nearer grant.
+func (s *Spec) IsUnenforced(path string) bool {
+	for ; len(path) > 1 && !slices.Contains(s.Unenforced, path); path = paths.Parent(path) {
+		if slices.Contains(s.Granted, path) || slices.Contains(s.Unhidden, path) {
+			return false
+		}
+	}
+	return len(path) > 1
 }

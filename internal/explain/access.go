@@ -1,0 +1,153 @@
+package explain
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+// Access reports whether a command can read the host's file at an absolute path, or
+// change it with a lasting effect.
+func Access(s *spec.Spec, resolver *paths.Resolver, path string, write bool) spec.Decision {
+	found := resolver.Resolve(path)
+	throughProc := slices.ContainsFunc(found.Links, func(link paths.Link) bool { return strings.HasPrefix(link.Path, "/proc/") })
+	if throughProc && s.Host.FreshProc {
+		return spec.Decision{Reason: spec.Reason{Cause: spec.ThroughHostProc}}
+	}
+	d := decideEnd(s, resolver, found, write)
+	if listed := !s.Host.UserNamespaces && found.IsDir() && !write; listed && d.Cause == spec.Hidden {
+		d.Also = event.NamesListed
+	}
+	if !d.Allowed || !s.Host.UserNamespaces {
+		return d
+	}
+	// The end of the path is shown. So must be each step on the way.
+	routes := []string{path}
+	for _, link := range found.Links {
+		if s.Mounts[link.Path].Kind != spec.Link && !s.Mounts.At(link.Path).ShowsHost() {
+			return refuseStep(s, spec.LinkNotShown, link.Path)
+		}
+		routes = append(routes, paths.From(paths.Parent(link.Path), link.Target))
+	}
+	for _, route := range routes {
+		for end := range route {
+			if !strings.HasPrefix(route[end:]+"/", "/../") {
+				continue
+			}
+			if dir := resolver.Resolve(route[:end+1]).Path; !hasDirectory(s, dir) {
+				return refuseStep(s, spec.DirectoryNotShown, dir)
+			}
+		}
+	}
+	return d
+}
+
+func hasDirectory(s *spec.Spec, dir string) bool {
+	return dir == "/" || s.Mounts.At(dir).ShowsHost() || s.Mounts.Has(dir) || len(s.Mounts.Below(dir)) > 0
+}
+
+func refuseStep(s *spec.Spec, cause spec.Cause, step string) spec.Decision {
+	d := spec.Decision{Reason: spec.Reason{Cause: cause, Subject: step}}
+	if m := s.Mounts.At(step); m.Cover {
+		d.Key, d.Value = m.Key, m.Value
+	}
+	return d
+}
+
+// decideEnd is Access for the end of a path alone.
+func decideEnd(s *spec.Spec, resolver *paths.Resolver, found paths.Resolved, write bool) spec.Decision {
+	grant := spec.Fix{Flag: spec.FlagRead, Value: found.Path}
+	if write {
+		grant.Flag = spec.FlagWrite
+	}
+	if write && !found.Exists() { // a missing path would be made as a directory
+		grant.Value = paths.Parent(found.Path)
+	}
+	d := spec.Decision{Reason: spec.Reason{Cause: spec.NotGranted}, Fix: grant}
+	switch m := s.Mounts.At(found.Path); {
+	case !s.Host.UserNamespaces && s.Landlock.ABI == 0:
+		return spec.Decision{Allowed: true, Reason: spec.Reason{Cause: spec.NoFileLayer}}
+	case isRootOnly(s, resolver, found.Path):
+		return spec.Decision{Reason: spec.Reason{Cause: spec.RootOnly}}
+	case m.Kind == spec.Proc || m.Kind == spec.Ptys:
+		return spec.Decision{Reason: spec.Reason{Cause: spec.HasItsOwn, Subject: m.Path}}
+	case m.Hides():
+		d = refuseCovered(spec.Hidden, m.Path, m.Origin, spec.FlagUnhide)
+	case m.ShowsHost():
+		d = decideShown(s, m, found, write, grant)
+	case m.Kind != spec.Root && m.Kind != spec.Skeleton:
+		d.Subject, d.Because = m.Path, m.Cause
+	}
+	return d
+}
+
+// isRootOnly reports whether path is, or lies in, one of the RootOnlyFiles.
+func isRootOnly(s *spec.Spec, resolver *paths.Resolver, path string) bool {
+	outermost := ""
+	for ; s.Host.OwnsSystem && paths.WithinAny(paths.Parent(path), spec.RootOnlyDirs); path = paths.Parent(path) {
+		if info := resolver.Lstat(path); info.Err == nil && !spec.OthersMayRead(info.Mode) {
+			outermost = path
+		}
+	}
+	return outermost != "" && s.KeepsClosed(outermost)
+}
+
+func refuseCovered(cause spec.Cause, path string, origin spec.Origin, flag string) spec.Decision {
+	d := spec.Decision{Reason: spec.Reason{Cause: cause, Subject: path}, Key: origin.Key, Value: origin.Value, Fix: spec.Fix{Flag: flag, Value: path}}
+	if origin.Key == "" {
+		d.Because = origin.Cause
+	}
+	return d
+}
+
+// decideShown decides about a path that the mount m shows.
+func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, grant spec.Fix) spec.Decision {
+	path, shows := found.Path, m
+	if m.Cover { // it takes away only writing
+		shows = s.Mounts.Around(m.Path)
+	}
+	d := spec.Decision{Allowed: true, Reason: spec.Reason{Cause: spec.Shown, Subject: shows.Path, Because: shows.Cause}, Key: shows.Key, Value: shows.Value}
+	switch {
+	case found.IsDevice() && !m.Device:
+		return spec.Decision{Reason: spec.Reason{Cause: spec.IsDevice}, Fix: spec.Fix{Flag: spec.FlagDevice, Value: path}}
+	case s.IsUnenforced(path):
+		d.Also = spec.NotCovered
+		return d
+	case found.IsDevice() || !write:
+		return d
+	case m.Kind == spec.Overlay && paths.WithinAny(path, s.Staged):
+		d.Cause = spec.ShownStaged
+		return d
+	}
+	origin, protected := s.Protector(path)
+	if !protected && sweeps(s, m, path) {
+		origin, protected = spec.Origin{Cause: spec.SweptName}, true
+	}
+	switch {
+	case protected && m.Cover:
+		return refuseCovered(spec.Protected, m.Path, origin, spec.FlagUnprotect)
+	case protected:
+		return refuseCovered(spec.Protected, path, origin, spec.FlagUnprotect)
+	case m.Kind == spec.Overlay:
+		d.Allowed, d.Cause, d.Fix = false, spec.ShownLayered, spec.Fix{Flag: spec.FlagWrite, Value: m.Path}
+	case !m.Writable:
+		d.Allowed, d.Cause, d.Fix = false, spec.ShownReadOnly, grant
+	}
+	return d
+}
+
+// sweeps reports whether what is made at path, in m, is moved out afterwards. The
+// name of a granted directory itself does not count.
+func sweeps(s *spec.Spec, m spec.Mount, path string) bool {
+	if !m.WritesHost() || path == m.Path || filepath.Base(path) == ".git" || paths.WithinAny(path, s.Unprotected) {
+		return false
+	}
+	if relative, inProject := strings.CutPrefix(path, s.Project+"/"); inProject && !spec.HasProtectedName(relative) {
+		return false
+	}
+	return spec.HasProtectedName(path[len(m.Path)+1:])
+}

@@ -1,0 +1,113 @@
+package sandbox
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/workspace"
+)
+
+// catchUp brings an open sandbox up to date with the host, before a command starts. With
+// no process inside, the command gets the covers that a new sandbox would give it.
+// Otherwise a new setting may be a command's work, which the sweep must still see as
+// new, and only secrets are covered.
+func (s *Sandbox) catchUp() error {
+	running, idle := s.Spec(), !s.dirty.Load()
+	if now, _ := os.Lstat(running.Workspace); s.workspace != nil && !os.SameFile(s.workspace, now) {
+		return event.Refuse(event.WorkspaceReplaced, running.Workspace, nil)
+	}
+	if err := s.refreshOverlays(); err != nil {
+		return err
+	}
+	sweepsByOlder := idle && s.survey != s.guard.Survey
+	if sweepsByOlder || s.survey.Stale(running) {
+		if err := s.amend(running, idle); err != nil {
+			return err
+		}
+	}
+	if idle {
+		s.guard.Begin(s.Spec(), s.survey)
+	}
+	return s.covers.check()
+}
+
+// refreshOverlays is for those over the user's own files. A cache may lag.
+func (s *Sandbox) refreshOverlays() error {
+	if overlays := slices.Concat(s.Spec().Staged, s.Spec().Editors); len(overlays) > 0 {
+		return s.box.Refresh(overlays)
+	}
+	return nil
+}
+
+func (s *Sandbox) amend(running *spec.Spec, idle bool) error {
+	newer, survey, err := s.planAgain(running)
+	if err != nil {
+		return err
+	}
+	if !idle {
+		s.guard.RememberSecrets(running, survey)
+		newer = onlySecrets(*newer, running)
+	}
+	if err := s.covers.amend(newer, idle); err != nil {
+		return err
+	}
+	s.survey = survey
+	for _, path := range s.Spec().Hidden {
+		if !slices.Contains(running.Hidden, path) && s.Spec().Mounts[path].Hides() {
+			s.log.add(nil, event.Note(event.NowHidden, path, ""))
+		}
+	}
+	return s.refreshOverlays() // a cover keeps what is under it from being forgotten
+}
+
+// planAgain plans for the same workspace, whatever commands have done in it.
+func (s *Sandbox) planAgain(running *spec.Spec) (*spec.Spec, *workspace.Survey, error) {
+	in := s.in
+	in.Caller.Dir = running.Project
+	if running.Workspace != "" {
+		in.Policy.Workspace = running.Workspace
+	}
+	if running.Workspace != "" && paths.Type(running.Dir) == unix.DT_DIR {
+		in.Caller.Dir = running.Dir
+	}
+	draft, err := plan.Begin(in)
+	if err != nil {
+		return nil, nil, err
+	}
+	if draft.Spec().Workspace != running.Workspace {
+		return nil, nil, event.Refuse(event.WorkspaceReplaced, running.Workspace, nil)
+	}
+	sources := &sources{in: in, sandbox: s}
+	newer, err := draft.Finish(sources)
+	return newer, sources.survey, err
+}
+
+// onlySecrets returns a newer plan less all that it protects beyond the running one.
+func onlySecrets(newer spec.Spec, running *spec.Spec) *spec.Spec {
+	found, mounts := newer.Covers, newer.Mounts
+	newer.Covers, newer.Mounts = running.Covers, spec.Tree{}
+	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
+	exposed := slices.DeleteFunc(slices.Clone(found.Unenforced), func(path string) bool { return !slices.Contains(found.Hidden, path) })
+	newer.Hidden, newer.Unenforced, newer.Absent = union(running.Hidden, found.Hidden), union(running.Unenforced, exposed), found.Absent
+	for path, m := range mounts {
+		pins := map[string]bool{}
+		maps.Copy(pins, running.Mounts[path].Pins)
+		for pin, isDir := range m.Pins {
+			if paths.AnyUnder(found.Hidden, pin) || spec.IsEnvFile(filepath.Base(pin)) {
+				pins[pin] = isDir
+			}
+		}
+		if m.Pins = pins; m.Hides() || m.Kind == spec.Generated || m.WritesHost() {
+			newer.Mounts[path] = m
+		}
+	}
+	return &newer
+}
