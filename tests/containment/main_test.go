@@ -1,6 +1,7 @@
 // Package containment tests each guarantee with the real binary, next to a
 // control that shows the same action succeeding outside. It needs only a POSIX
-// shell and its tools, so that it also runs in a bare guest.
+// shell and its tools, so that it also runs in a bare guest. Files that need more,
+// or test what is the same on every kernel, are built with !guest.
 package containment
 
 import (

@@ -62,6 +62,9 @@ func TestEnvFilesAreHidden(t *testing.T) {
 		if w.Read(".env") != secret || w.Read("apps/web/.env.production") != secret {
 			t.Error("a hidden file was changed")
 		}
+		if state := guarantee(w, "read"); state != "held" {
+			t.Errorf("read is %s, as if the files were covered only after the start", state)
+		}
 	})
 }
 
@@ -70,6 +73,7 @@ func TestAnEarlierRunCannotUncoverAnEnvFile(t *testing.T) {
 		w.Write("z/app/.env", secret)
 		w.Inside("i=0; while [ $i -lt 300 ]; do i=$((i+1)); echo a$i; done | xargs mkdir").OK()
 		unseen(w, "cat z/app/.env")
+		unseen(w, "cat "+w.Write("z/app/.env.local", secret))
 		w.Inside("chmod 0 z").OK()
 		w.Inside("echo ran; chmod 755 z; cat z/app/.env").Says("ran").Omits(secret)
 		w.Outside("chmod 755 z; cat z/app/.env").Says(secret)
@@ -156,5 +160,9 @@ func TestInitGivesNothingAway(t *testing.T) {
 			w.Inside(script).Fails()
 		}
 		w.Inside("cat /proc/self/environ; true < /proc/self/mem; ls /proc/self/root/; readlink /proc/self/exe").OK()
+		// Other layers refuse the above too. Only an undumpable process's files go to root.
+		if w.UID != 0 {
+			w.Inside("test -O /proc/$$/environ; test ! -O /proc/1/environ").OK()
+		}
 	})
 }

@@ -90,6 +90,11 @@ func TestStandardStreamsReopenOnlyAsTheyAre(t *testing.T) {
 			t.Error("the input was changed")
 		}
 		w.Outside("sh -c 'echo x >> /dev/stdin' < " + in)
+		w.Write(out, secret)
+		if guarantee(w, "write") == "held" {
+			w.Bare("sh", "-c", "jail run -- sh -c 'cat /dev/fd/3 3>&1 >&2; true' >> "+out).OK().Omits(secret)
+		}
+		w.Outside("cat /dev/fd/3 3>> " + out).Says(secret)
 		w.Bare("sh", "-c", "jail run -- true < "+w.Home).Exits(125).Says("folder")
 	})
 }

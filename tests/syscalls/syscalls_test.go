@@ -72,6 +72,12 @@ func TestRefusedCalls(t *testing.T) {
 			{"setns", "EPERM", "setns", false},
 			{"keyctl", "EPERM", "keyctl", false},
 			{"bpf", "EPERM", "bpf", true},
+			{"tiocsetd", "EPERM", "ioctl", false},
+			{"tioccons", "EPERM", "ioctl", false},
+			{"kdskbent", "EPERM", "ioctl", false},
+			{"ionice-bad", "EPERM", "ioprio_set", false},
+			{"read-implies-exec", "EPERM", "personality", false},
+			{"netlink-user", "EPROTONOSUPPORT", "socket", false},
 			{"i386", "ENOSYS", "32-bit", false},
 			{"x32", "ENOSYS", "32-bit", true},
 		} {

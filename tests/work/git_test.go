@@ -199,3 +199,14 @@ func TestSwitchingEditorFilesKeepsModesAndStashedFiles(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEditThatGitDiscardsFromAnEditorFileIsSaved(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write(".vscode/settings.json", "committed")
+		repo(w)
+		w.Outside("echo my edit > .vscode/settings.json; sleep 0.05")
+		w.Inside("git checkout .vscode").OK()
+		clean(w)
+		w.Outside("grep -r 'my edit' ~/.local/state/jail/held")
+	})
+}

@@ -43,6 +43,12 @@ func try(action string, args []string) error {
 	case "attach": // to System V shared memory
 		_, err := unix.SysvShmAttach(number, 0, unix.SHM_RDONLY)
 		return err
+	case "limit": // sets a process's limit on open files to what it is
+		var limit unix.Rlimit
+		if err := unix.Prlimit(number, unix.RLIMIT_NOFILE, nil, &limit); err != nil {
+			return err
+		}
+		return unix.Prlimit(number, unix.RLIMIT_NOFILE, &limit, nil)
 	case "rename": // which mv would turn into a copy
 		return os.Rename(args[0], args[1])
 	case "truncate":

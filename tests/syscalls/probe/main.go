@@ -15,7 +15,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const highBits = 0xdead << 32
+const (
+	highBits = 0xdead << 32
+	noFile   = 1 << 30
+)
 
 // Each attempt is harmless if it succeeds. Most name only the probe itself, and
 // the rest the terminal and the process group that the test made for it.
@@ -46,6 +49,15 @@ var attempts = map[string]func() error{
 	"bpf":       func() error { return call(unix.SYS_BPF, 9999, 0, 0) },
 	"i386":      getpid32,
 	"x32":       func() error { return call(0x40000000|unix.SYS_GETPID, 0, 0, 0) },
+
+	// No such descriptor exists, so only a filter answers anything but EBADF.
+	"tiocsetd": func() error { return call(unix.SYS_IOCTL, noFile, unix.TIOCSETD, 0) },
+	"tioccons": func() error { return call(unix.SYS_IOCTL, noFile, unix.TIOCCONS, 0) },
+	"kdskbent": func() error { return call(unix.SYS_IOCTL, noFile, 0x4b47, 0) },
+
+	"ionice-bad":        func() error { return call(unix.SYS_IOPRIO_SET, 99, 0, 0) },
+	"read-implies-exec": func() error { return call(unix.SYS_PERSONALITY, 0x400000, 0, 0) },
+	"netlink-user":      func() error { return call(unix.SYS_SOCKET, unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK) },
 
 	"nothing": func() error { return nil },
 	"fork":    func() error { return child(nil) },
