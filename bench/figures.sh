@@ -64,3 +64,4 @@ table "A hook's decision" tests/agents HookAgainstRun 200
 table 'Overhead of an ablation trial' tests/ablate Trial 40
 table 'The default ablation run' tests/ablate DefaultRun 1
 table 'Start from the library, with a small and a large heap' jail Run 200
+table 'A command in an open sandbox' jail CommandInOpenSandbox 2000

@@ -23,7 +23,7 @@ type sigaction struct {
 // the descriptor handlerPipe as one byte.
 func handlerAddress() uintptr
 
-var handlerPipe int64
+var handlerPipe int64 //nolint:unused // the handler, in assembly, reads it
 
 func swapAction(signal unix.Signal, to, from *sigaction) {
 	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(to)), uintptr(unsafe.Pointer(from)), 8, 0, 0)

@@ -119,11 +119,12 @@ func (r *reader) settings(b block) {
 // program builds the block as the body of a Go program, and runs that.
 func (r *reader) program(b block) {
 	const source = `package main
-import "github.com/jail/jail/jail"
+import ("bytes"; "context"; "fmt"; "github.com/jail/jail/jail")
+var _, _ = bytes.NewBuffer, context.Background
 func main() {
 %s
 	if err != nil { panic(err) }
-	print(string(out))
+	fmt.Printf("%%s", out)
 }`
 	dir, err := filepath.Abs("example")
 	if err != nil {

@@ -1,12 +1,15 @@
 package docs
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/internal/core/spec"
 )
 
 var (
@@ -28,6 +31,29 @@ func TestLinksResolve(t *testing.T) {
 				t.Errorf("%s links to %s, which does not exist", p.name, target)
 			} else if anchor != "" && !slices.Contains(readPage(t, target).anchors(), anchor) {
 				t.Errorf("%s links to #%s, and %s has no such heading", p.name, anchor, target)
+			}
+		}
+	}
+}
+
+func TestEachGuaranteeNamesTestsThatExist(t *testing.T) {
+	var sources strings.Builder
+	for _, pattern := range []string{"tests/*/*_test.go", "internal/core/*/*_test.go"} {
+		files, _ := fs.Glob(os.DirFS(repo), pattern)
+		for _, file := range files {
+			sources.WriteString(readFile(t, file))
+		}
+	}
+	architecture := readFile(t, "docs/architecture.md")
+	for _, guarantee := range spec.GuaranteeNames {
+		row := regexp.MustCompile("(?m)^\\| `" + guarantee + "` .*").FindString(architecture)
+		tests := regexp.MustCompile(`Test\w+`).FindAllString(row, -1)
+		if len(tests) == 0 {
+			t.Errorf("no test is named for %s", guarantee)
+		}
+		for _, name := range tests {
+			if !strings.Contains(sources.String(), "func "+name+"(") {
+				t.Errorf("%s does not exist", name)
 			}
 		}
 	}
