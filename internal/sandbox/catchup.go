@@ -65,7 +65,7 @@ func (s *Sandbox) amend(running *spec.Spec, idle bool) error {
 			s.log.add(nil, event.Note(event.NowHidden, path, ""))
 		}
 	}
-	return s.refreshOverlays() // a cover keeps what is under it from being forgotten
+	return nil
 }
 
 // planAgain plans for the same workspace, whatever commands have done in it.

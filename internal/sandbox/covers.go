@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -97,7 +98,8 @@ func (w *coverWatch) restore() error {
 			w.ids[stat.Mnt_id] = m.Cause != spec.RootOnly
 			continue
 		}
-		switch err := s.box.Amend(planned, nil, m); {
+		// Its pins are gone too, if the host replaced a directory above it.
+		switch err := s.box.Amend(planned, nil, append(withPins(planned), m)...); {
 		case errors.Is(err, spawn.ErrEnded):
 			return nil
 		case errors.Is(err, unix.ENOENT): // it was replaced once more
@@ -134,13 +136,15 @@ func (w *coverWatch) amend(newer *spec.Spec, idle bool) error {
 	if idle && !w.stopped {
 		lift = w.unwanted(amended, mounts)
 	}
-	if len(lift) > 0 { // the copy of a mount that holds its pins has its covers too
-		mounts = append(mounts, withPins(amended)...)
+	var err error
+	if len(lift) > 0 {
+		err = cmp.Or(s.box.Amend(amended, lift), s.refreshOverlays())
 	}
-	if len(lift)+len(mounts) > 0 && !w.stopped {
-		if err := s.box.Amend(amended, lift, mounts...); err != nil {
-			return w.fail(err)
-		}
+	if len(mounts) > 0 && !w.stopped {
+		err = cmp.Or(err, s.box.Amend(amended, nil, mounts...))
+	}
+	if err != nil {
+		return w.fail(err)
 	}
 	s.spec.Store(amended)
 	return nil

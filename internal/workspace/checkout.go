@@ -5,22 +5,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/overlay"
 )
 
 // checkedOut reports whether new settings at path are git's doing, and may stay:
-// they are tracked files of a repository that a run cloned, or editor files in
-// a version that their repository held before the run.
-func (w *sweep) checkedOut(path string) bool {
+// they are tracked files of a repository that a run cloned, or else, if any
+// version will do, in one that their repository held before the run.
+func (w *sweep) checkedOut(path string, anyVersion bool) bool {
 	repo := w.survey.RepoOf(path)
 	cloned := false
 	for _, tree := range w.found.Made {
@@ -28,7 +26,7 @@ func (w *sweep) checkedOut(path string) bool {
 			repo, cloned = git.Open(tree), true
 		}
 	}
-	if !cloned && !slices.Contains(spec.EditorNames, filepath.Base(path)) {
+	if !cloned && !anyVersion {
 		return false
 	}
 	tracked := repo.Tracked(path)

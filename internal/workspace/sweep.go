@@ -62,6 +62,13 @@ func (w *sweep) run() {
 	for _, path := range w.spec.Missing {
 		w.moveOutIfMade(path)
 	}
+	for _, path := range w.spec.Dropped {
+		if w.checkedOut(path, true) { // most likely the user's git brought it back
+			w.keeper.events = append(w.keeper.events, event.Gap("protect", event.BrieflyUncovered, path))
+		} else {
+			w.moveOutIfMade(path)
+		}
+	}
 	for dir, before := range w.spec.Listed {
 		w.moveOutAdded(dir, before)
 	}
@@ -159,7 +166,7 @@ func (w *sweep) vetSettings(path string, surveyed, arrived bool) {
 		return
 	}
 	w.makeSearchable(path)
-	if w.checkedOut(path) {
+	if w.checkedOut(path, slices.Contains(spec.EditorNames, filepath.Base(path))) {
 		return
 	}
 	if surveyed || createdAfter(path, w.start) {

@@ -83,6 +83,41 @@ func TestUnderReviewEachCommandSeesTheHostsFiles(t *testing.T) {
 	b.sh("cat saved added .env staged; test ! -e deleted").prints("new\nadded\nmine\n")
 }
 
+func TestADirectoryThatTheHostMakesAnewIsPinnedAgain(t *testing.T) {
+	for _, dir := range []string{"conf", "node_modules/conf"} {
+		b := newBox(t)
+		b.Write(dir+"/key", "made-up")
+		b.options.Policy.Files.Hide = []string{dir + "/key"}
+		b.open().sh("true").prints("")
+		b.onHost("d=" + dir + "; rm -r $d; mkdir $d; echo made-up >$d/key")
+		b.sh("mv " + dir + " moved").fails()
+		b.sh("cat " + dir + "/key").prints("")
+	}
+}
+
+func TestASettingThatTheUsersCheckoutBringsBackStaysWithGit(t *testing.T) {
+	b := newRepository(t, "git branch without; echo {} >.mcp.json; git add .; git commit -qm with").open()
+	b.background()
+	b.onHost("git checkout -q without")
+	b.sh("true").prints("")
+	b.onHost("git checkout -q -")
+	if o := b.sh("true").prints("").tells(); !b.Exists(".mcp.json") || o.Guarantees["protect"].State != jail.Partial {
+		t.Errorf("got %+v", o.Result)
+	}
+	if b.sh("echo planted >.mcp.json").tells("moved-out"); b.Exists(".mcp.json") {
+		t.Error("the planted one stayed")
+	}
+}
+
+func TestUnderReviewADirectoryWithASecretCanBeMadeAnew(t *testing.T) {
+	b := newBox(t)
+	b.onHost("mkdir sub; echo made-up >sub/.env; echo old >sub/f")
+	b.options.Policy.Files.Access = jail.AccessReview
+	b.open().sh("cat sub/.env sub/f").prints("old\n")
+	b.onHost("rm -r sub; mkdir sub; echo made-up >sub/.env; echo new >sub/f")
+	b.sh("cat sub/.env sub/f").prints("new\n")
+}
+
 func TestAReplacedWorkspaceIsRefused(t *testing.T) {
 	b := newBox(t).open()
 	b.onHost(`mv "$PWD" "$PWD.old"; mkdir "$PWD"`)

@@ -80,9 +80,11 @@ func (r *ruleset) addInside(p *spawn.Program, rules []spec.Rule) {
 		p.For("grant", rule.Path)
 		beneath := unix.LandlockPathBeneathAttr{Allowed_access: rule.Access & r.handled}
 		attributes := spawn.Value(p, beneath)
-		path := p.CallInto(attributes, unsafe.Offsetof(beneath.Parent_fd), unix.SYS_OPENAT, spawn.Cwd, p.String(rule.Path), spawn.N(unix.O_PATH|unix.O_CLOEXEC))
-		p.Call(unix.SYS_LANDLOCK_ADD_RULE, fd, spawn.N(unix.LANDLOCK_RULE_PATH_BENEATH), attributes, spawn.N(0))
-		p.Close(path)
+		p.Try(func() {
+			path := p.CallInto(attributes, unsafe.Offsetof(beneath.Parent_fd), unix.SYS_OPENAT, spawn.Cwd, p.String(rule.Path), spawn.N(unix.O_PATH|unix.O_CLOEXEC))
+			p.Call(unix.SYS_LANDLOCK_ADD_RULE, fd, spawn.N(unix.LANDLOCK_RULE_PATH_BENEATH), attributes, spawn.N(0))
+			p.Close(path)
+		}, unix.ENOENT)
 	}
 }
 

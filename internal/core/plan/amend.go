@@ -14,16 +14,17 @@ import (
 func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec.Spec, changed []spec.Mount) {
 	editors := s.Editors
 	s.Covers, s.Mounts = newer.Covers, maps.Clone(s.Mounts)
-	s.Editors, s.Missing, s.Unenforced = editors, slices.Clip(s.Missing), slices.Clip(s.Unenforced)
+	s.Editors, s.Dropped, s.Unenforced = editors, slices.Clip(s.Dropped), slices.Clip(s.Unenforced)
 	for path, m := range s.Mounts {
 		wanted := newer.Mounts[path]
 		alike := wanted.Cover && (wanted.Kind == m.Kind || wanted.ShowsHost() && m.ShowsHost())
-		gone := m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
-		if gone || lift && m.Cover && !alike && s.Host.UserNamespaces {
+		stays := alike && !paths.WithinAny(path, s.Staged) // there it would keep an old directory in view
+		gone := m.Cover && fs.Lstat(path).Err != nil       // the kernel dropped it with its file
+		if gone || lift && m.Cover && !stays && s.Host.UserNamespaces {
 			delete(s.Mounts, path)
 		}
 		if _, protected := s.Protected[path]; gone && protected {
-			s.Missing = append(s.Missing, path)
+			s.Dropped = append(s.Dropped, path)
 		}
 	}
 	for m := range newer.Mounts.Sorted {
@@ -39,7 +40,7 @@ func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec
 			m.Kind, m.Writable, m.Lower = spec.Bind, false, nil
 		case newCover:
 		case old.Kind == spec.Generated && paths.Within(m.Path, spec.OwnDir) && m.Content != old.Content:
-		case old.WritesHost() && !maps.Equal(m.Pins, old.Pins):
+		case old.WritesHost() && len(m.Pins)+len(old.Pins) > 0: // the host may have made one anew
 			old.Pins = m.Pins
 			m = old
 		default:

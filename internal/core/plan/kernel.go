@@ -84,6 +84,14 @@ func (d *Draft) addBindRules(m spec.Mount) {
 	if m.Socket {
 		access |= ll.AccessFSResolveUnix
 	}
+	if !m.Dir {
+		access &= ofFile
+	}
+	// A later command's ruleset must name what is mounted, which the host may have replaced.
+	if d.s.Shared && d.s.Host.UserNamespaces && !m.Cover {
+		d.addRule(m.Path, access, true)
+		return
+	}
 	var hidden []string
 	if !d.s.Host.UserNamespaces {
 		for _, inner := range d.s.Mounts.Below(m.Path) {

@@ -219,6 +219,7 @@ func TestAmendTakesCoversAndNoGrants(t *testing.T) {
 	newer, _ := makePlan(with(func(p *spec.Policy) { p.Write = []string{"~/data"} }), full(9), "/home/me", "/home/me/.cargo/bin")
 	before, _ := json.Marshal(running)
 	amended, changed := plan.Amend(*running, newer, machine, true)
+	changed = slices.DeleteFunc(changed, func(m spec.Mount) bool { return len(m.Pins) > 0 })
 	if len(changed) != 1 || changed[0].Path != "/home/me/p/.env" || !amended.Mounts.At("/home/me/p/.env").Hides() {
 		t.Errorf("it changed %+v", changed)
 	}
@@ -227,5 +228,24 @@ func TestAmendTakesCoversAndNoGrants(t *testing.T) {
 	}
 	if after, _ := json.Marshal(running); string(after) != string(before) {
 		t.Error("the running Spec was changed")
+	}
+}
+
+// A later command's ruleset is made anew, when the host's paths may lead elsewhere.
+func TestTheRulesOfASharedSandboxNameItsMounts(t *testing.T) {
+	caller := plan.Caller{Dir: "/home/me/p", Home: "/home/me"}
+	policy := with(func(p *spec.Policy) { p.Read = []string{"~/data/a"} })
+	draft, err := plan.Begin(plan.Input{Policy: policy, Host: full(9), Caller: caller, FS: machine, Shared: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := draft.Finish(told(nil))
+	if err != nil || !slices.ContainsFunc(s.Landlock.Rules, func(rule spec.Rule) bool { return rule.Path == "/home/me/data/a" }) {
+		t.Fatal(s, err)
+	}
+	for _, rule := range s.Landlock.Rules {
+		if !rule.Inside {
+			t.Errorf("%+v names the host's path", rule)
+		}
 	}
 }

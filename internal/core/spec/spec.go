@@ -66,6 +66,8 @@ type Covers struct {
 	StagedLinks []string
 	// Missing lists the protected paths that do not exist, so that no mount covers them.
 	Missing []string
+	// Dropped lists those whose covers went when the host removed them, while commands ran.
+	Dropped []string
 	// Listed holds the entries of the protected directories that stay writable for
 	// the sake of an exception in them.
 	Listed map[string][]paths.Entry
