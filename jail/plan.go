@@ -142,6 +142,6 @@ func (p *Plan) CanConnect(target string) Decision {
 	return p.describe(egress.CanConnect(p.words.Spec, target))
 }
 
-func (p *Plan) describe(d spec.Decision) Decision {
+func (p *Plan) describe(d explain.Decision) Decision {
 	return Decision{d.Allowed, d.Key, d.Value, p.words.Reason(d.Reason), p.words.Fix(d.Fix), Cause(d.Cause), Remedy(d.Fix)}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -65,7 +66,7 @@ func (o *codeOptions) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if len(args) == 1 && args[0] == "-" || text.IsTerminal(stdin) {
+	if slices.Equal(args, []string{"-"}) || text.IsTerminal(stdin) {
 		stdin = nil
 	}
 	profile, err := o.limits.load("execute-code")

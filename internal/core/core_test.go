@@ -49,7 +49,7 @@ func TestTheCoreImportsOnlyItself(t *testing.T) {
 			}
 			// They see the host only through their inputs.
 			pure := strings.HasPrefix(path, "plan/") || strings.HasPrefix(path, "spec/")
-			if pure && (host == "os" || name == "syscall" || name == "net") {
+			if reachesHost := host == "os" || name == "syscall" || name == "net"; pure && reachesHost {
 				t.Errorf("%s imports %s", path, name)
 			}
 		}

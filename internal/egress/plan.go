@@ -10,6 +10,7 @@ import (
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 )
 
 const (
@@ -93,22 +94,22 @@ func published(ports []spec.Port, forwarded map[int]bool) (unique []spec.Port, e
 }
 
 // CanConnect is Decide for a whole sandbox.
-func CanConnect(s *spec.Spec, destination string) spec.Decision {
+func CanConnect(s *spec.Spec, destination string) explain.Decision {
 	if s.Policy.HostNetwork {
-		return spec.Decision{Allowed: true, Key: "network.mode", Value: "host", Reason: spec.Reason{Cause: event.HostNetwork}}
+		return explain.Decision{Allowed: true, Key: "network.mode", Value: "host", Reason: spec.Reason{Cause: event.HostNetwork}}
 	}
 	if !s.Host.UserNamespaces {
-		return spec.Decision{Reason: spec.Reason{Cause: spec.NoNetworkAtAll}}
+		return explain.Decision{Reason: spec.Reason{Cause: spec.NoNetworkAtAll}}
 	}
 	rules, _ := ParseRules(s.Network.Allow) // Plan has checked them
 	v := Decide(rules, destination)
 	switch {
 	case !v.Allowed:
-		return spec.Decision{Reason: v.Reason, Fix: v.Fix}
+		return explain.Decision{Reason: v.Reason, Fix: v.Fix}
 	case slices.Contains(s.Policy.AllowHosts, v.Rule.Text):
-		return spec.Decision{Allowed: true, Key: "network.allow", Value: v.Rule.Text, Reason: v.Reason}
+		return explain.Decision{Allowed: true, Key: "network.allow", Value: v.Rule.Text, Reason: v.Reason}
 	}
 	to, _ := v.Rule.Loopback()
 	port := strconv.Itoa(int(to.Port()))
-	return spec.Decision{Allowed: true, Key: "network.host_ports", Value: port, Reason: spec.Reason{Cause: event.HostPort, Subject: port}}
+	return explain.Decision{Allowed: true, Key: "network.host_ports", Value: port, Reason: spec.Reason{Cause: event.HostPort, Subject: port}}
 }

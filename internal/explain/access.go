@@ -10,13 +10,23 @@ import (
 	"github.com/jail/jail/internal/event"
 )
 
+// A Decision says whether a Spec lets a command do something, and why.
+type Decision struct {
+	Allowed bool
+	spec.Reason
+	// Key and Value name the entry of the policy that decides, if one does.
+	Key, Value string
+	// Fix would allow it.
+	Fix spec.Fix
+}
+
 // Access reports whether a command can read the host's file at an absolute path, or
 // change it with a lasting effect.
-func Access(s *spec.Spec, resolver *paths.Resolver, path string, write bool) spec.Decision {
+func Access(s *spec.Spec, resolver *paths.Resolver, path string, write bool) Decision {
 	found := resolver.Resolve(path)
 	throughProc := slices.ContainsFunc(found.Links, func(link paths.Link) bool { return strings.HasPrefix(link.Path, "/proc/") })
 	if throughProc && s.Host.FreshProc {
-		return spec.Decision{Reason: spec.Reason{Cause: spec.ThroughHostProc}}
+		return Decision{Reason: spec.Reason{Cause: spec.ThroughHostProc}}
 	}
 	d := decideEnd(s, resolver, found, write)
 	if listed := !s.Host.UserNamespaces && found.IsDir() && !write; listed && d.Cause == spec.Hidden {
@@ -50,8 +60,8 @@ func hasDirectory(s *spec.Spec, dir string) bool {
 	return dir == "/" || s.Mounts.At(dir).ShowsHost() || s.Mounts.Has(dir) || len(s.Mounts.Below(dir)) > 0
 }
 
-func refuseStep(s *spec.Spec, cause spec.Cause, step string) spec.Decision {
-	d := spec.Decision{Reason: spec.Reason{Cause: cause, Subject: step}}
+func refuseStep(s *spec.Spec, cause spec.Cause, step string) Decision {
+	d := Decision{Reason: spec.Reason{Cause: cause, Subject: step}}
 	if m := s.Mounts.At(step); m.Cover {
 		d.Key, d.Value = m.Key, m.Value
 	}
@@ -59,7 +69,7 @@ func refuseStep(s *spec.Spec, cause spec.Cause, step string) spec.Decision {
 }
 
 // decideEnd is Access for the end of a path alone.
-func decideEnd(s *spec.Spec, resolver *paths.Resolver, found paths.Resolved, write bool) spec.Decision {
+func decideEnd(s *spec.Spec, resolver *paths.Resolver, found paths.Resolved, write bool) Decision {
 	grant := spec.Fix{Flag: spec.FlagRead, Value: found.Path}
 	if write {
 		grant.Flag = spec.FlagWrite
@@ -67,14 +77,14 @@ func decideEnd(s *spec.Spec, resolver *paths.Resolver, found paths.Resolved, wri
 	if write && !found.Exists() { // a missing path would be made as a directory
 		grant.Value = paths.Parent(found.Path)
 	}
-	d := spec.Decision{Reason: spec.Reason{Cause: spec.NotGranted}, Fix: grant}
+	d := Decision{Reason: spec.Reason{Cause: spec.NotGranted}, Fix: grant}
 	switch m := s.Mounts.At(found.Path); {
 	case !s.Host.UserNamespaces && s.Landlock.ABI == 0:
-		return spec.Decision{Allowed: true, Reason: spec.Reason{Cause: spec.NoFileLayer}}
+		return Decision{Allowed: true, Reason: spec.Reason{Cause: spec.NoFileLayer}}
 	case isRootOnly(s, resolver, found.Path):
-		return spec.Decision{Reason: spec.Reason{Cause: spec.RootOnly}}
+		return Decision{Reason: spec.Reason{Cause: spec.RootOnly}}
 	case m.Kind == spec.Proc || m.Kind == spec.Ptys:
-		return spec.Decision{Reason: spec.Reason{Cause: spec.HasItsOwn, Subject: m.Path}}
+		return Decision{Reason: spec.Reason{Cause: spec.HasItsOwn, Subject: m.Path}}
 	case m.Hides():
 		d = refuseCovered(spec.Hidden, m.Path, m.Origin, spec.FlagUnhide)
 	case m.ShowsHost():
@@ -96,8 +106,8 @@ func isRootOnly(s *spec.Spec, resolver *paths.Resolver, path string) bool {
 	return outermost != "" && s.KeepsClosed(outermost)
 }
 
-func refuseCovered(cause spec.Cause, path string, origin spec.Origin, flag string) spec.Decision {
-	d := spec.Decision{Reason: spec.Reason{Cause: cause, Subject: path}, Key: origin.Key, Value: origin.Value, Fix: spec.Fix{Flag: flag, Value: path}}
+func refuseCovered(cause spec.Cause, path string, origin spec.Origin, flag string) Decision {
+	d := Decision{Reason: spec.Reason{Cause: cause, Subject: path}, Key: origin.Key, Value: origin.Value, Fix: spec.Fix{Flag: flag, Value: path}}
 	if origin.Key == "" {
 		d.Because = origin.Cause
 	}
@@ -105,15 +115,15 @@ func refuseCovered(cause spec.Cause, path string, origin spec.Origin, flag strin
 }
 
 // decideShown decides about a path that the mount m shows.
-func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, grant spec.Fix) spec.Decision {
+func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, grant spec.Fix) Decision {
 	path, shows := found.Path, m
 	if m.Cover { // it takes away only writing
 		shows = s.Mounts.Around(m.Path)
 	}
-	d := spec.Decision{Allowed: true, Reason: spec.Reason{Cause: spec.Shown, Subject: shows.Path, Because: shows.Cause}, Key: shows.Key, Value: shows.Value}
+	d := Decision{Allowed: true, Reason: spec.Reason{Cause: spec.Shown, Subject: shows.Path, Because: shows.Cause}, Key: shows.Key, Value: shows.Value}
 	switch {
 	case found.IsDevice() && !m.Device:
-		return spec.Decision{Reason: spec.Reason{Cause: spec.IsDevice}, Fix: spec.Fix{Flag: spec.FlagDevice, Value: path}}
+		return Decision{Reason: spec.Reason{Cause: spec.IsDevice}, Fix: spec.Fix{Flag: spec.FlagDevice, Value: path}}
 	case s.IsUnenforced(path):
 		d.Also = spec.NotCovered
 		return d

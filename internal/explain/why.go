@@ -12,7 +12,7 @@ import (
 
 // Decide is Access for a person: the path may start with ~/ or be relative to
 // the Spec's Dir, and the fix is one that is worth proposing.
-func Decide(s *spec.Spec, path string, write bool) spec.Decision {
+func Decide(s *spec.Spec, path string, write bool) Decision {
 	if path == "~" || strings.HasPrefix(path, "~/") {
 		path = s.Absolute(path)
 	}
@@ -22,7 +22,7 @@ func Decide(s *spec.Spec, path string, write bool) spec.Decision {
 }
 
 // advise corrects a refusal, where granting the path would not help or would be unwise.
-func advise(s *spec.Spec, d spec.Decision, found paths.Resolved, write bool) spec.Decision {
+func advise(s *spec.Spec, d Decision, found paths.Resolved, write bool) Decision {
 	if d.Fix.Flag == "" || d.Allowed {
 		return d
 	}

@@ -16,11 +16,9 @@ func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec
 	s.Covers, s.Mounts = newer.Covers, maps.Clone(s.Mounts)
 	s.Editors, s.Dropped, s.Unenforced = editors, slices.Clip(s.Dropped), slices.Clip(s.Unenforced)
 	for path, m := range s.Mounts {
-		wanted := newer.Mounts[path]
-		alike := wanted.Cover && (wanted.Kind == m.Kind || wanted.ShowsHost() && m.ShowsHost())
-		stays := alike && !paths.WithinAny(path, s.Staged) // there it would keep an old directory in view
-		gone := m.Cover && fs.Lstat(path).Err != nil       // the kernel dropped it with its file
-		if gone || lift && m.Cover && !stays && s.Host.UserNamespaces {
+		gone := m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
+		lifted := lift && m.Cover && s.Host.UserNamespaces && !stays(&s, m, newer.Mounts[path])
+		if gone || lifted {
 			delete(s.Mounts, path)
 		}
 		if _, protected := s.Protected[path]; gone && protected {
@@ -51,4 +49,12 @@ func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec
 	}
 	s.Guarantees = guaranteesOf(&s)
 	return &s, changed
+}
+
+// stays reports whether a cover does for the one that is now wanted. In a staged directory
+// none does, as it would keep what the host has replaced in view.
+func stays(s *spec.Spec, cover, wanted spec.Mount) bool {
+	bothProtect := cover.ShowsHost() && wanted.ShowsHost()
+	alike := bothProtect || cover.Kind == wanted.Kind
+	return wanted.Cover && alike && !paths.WithinAny(cover.Path, s.Staged)
 }

@@ -29,16 +29,6 @@ const (
 	FlagAllowSyscall            = "--allow-syscall" // its Value may hold several names, with commas
 )
 
-// A Decision says whether a Spec lets a command do something, and why.
-type Decision struct {
-	Allowed bool
-	Reason
-	// Key and Value name the entry of the policy that decides, if one does.
-	Key, Value string
-	// Fix would allow it.
-	Fix Fix
-}
-
 // A Refusal is the error for a sandbox that is not made.
 type Refusal struct {
 	Reason
