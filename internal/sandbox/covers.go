@@ -99,7 +99,7 @@ func (w *coverWatch) restore() error {
 			continue
 		}
 		// Its pins are gone too, if the host replaced a directory above it.
-		switch err := s.box.Amend(planned, nil, append(withPins(planned), m)...); {
+		switch err := s.box.Amend(planned, nil, append([]spec.Mount{m}, withPins(planned)...)...); {
 		case errors.Is(err, spawn.ErrEnded):
 			return nil
 		case errors.Is(err, unix.ENOENT): // it was replaced once more

@@ -180,7 +180,7 @@ func TestCoversComeBackWhenTheHostReplacesAFile(t *testing.T) {
 		w.Write(".mcp.json", "old")
 		report := w.Root + "/report.json"
 		run := w.Start("jail", "run", "--report", report, "--", "sh", "-c", `echo ready; read x
-			until [ $(grep -c -e "$PWD/.env " -e "$PWD/.git/config " -e "$PWD/.mcp.json " /proc/self/mountinfo) = 3 ]; do sleep 0.01; done
+			until [ $(cut -d' ' -f5 /proc/self/mountinfo | grep -cx -e "$PWD/.env" -e "$PWD/.git/config" -e "$PWD/.mcp.json") = 3 ]; do sleep 0.01; done
 			cat .env; echo x >> .git/config; echo x >> .mcp.json`).Expect("ready")
 		for _, path := range []string{".env", ".git/config"} {
 			if err := os.Rename(w.Write(path+".new", "# "+secret), w.Path(path)); err != nil {
