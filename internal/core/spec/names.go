@@ -27,25 +27,6 @@ var toolOutputs = []string{
 	".tox", ".mypy_cache", ".pytest_cache", ".gradle", ".next", ".cache",
 }
 
-// CredentialPaths lists, below a home, what a wide grant such as the home itself still hides.
-var CredentialPaths = []string{
-	".ssh", ".gnupg", ".password-store", ".local/share/keyrings", ".pki", ".netrc", ".git-credentials", ".config/git/credentials",
-	".aws", ".azure", ".config/gcloud", ".kube", ".docker", ".config/containers/auth.json", ".terraform.d", ".vault-token",
-	".config/gh", ".config/glab-cli", ".config/op", ".config/rclone", ".config/sops", ".pgpass", ".my.cnf",
-	".npmrc", ".yarnrc.yml", ".pypirc", ".config/pip", ".pip", ".cargo/credentials", ".cargo/credentials.toml",
-	".m2/settings.xml", ".m2/settings-security.xml", ".gradle/gradle.properties", ".gem/credentials", ".cache/huggingface/token",
-	".claude/.credentials.json", ".claude.json", ".codex/auth.json", ".gemini/oauth_creds.json",
-	".mozilla", ".config/google-chrome", ".config/chromium",
-	".bash_history", ".zsh_history", ".local/share/fish/fish_history",
-}
-
-// StartupPaths lists, below a home, what a shell or the desktop runs unasked.
-var StartupPaths = []string{
-	".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases",
-	".zshrc", ".zshenv", ".zprofile", ".zlogin", ".config/fish",
-	".config/autostart", ".config/systemd", ".config/environment.d",
-}
-
 // IsToolOutput reports whether name is that of a directory that is never searched.
 func IsToolOutput(name string) bool { return slices.Contains(toolOutputs, name) }
 
@@ -91,17 +72,6 @@ func IsEnvFile(name string) bool {
 		return false
 	}
 	return !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
-}
-
-// IsCredential reports whether a path is, or lies in, a known store of credentials.
-func (s *Spec) IsCredential(found paths.Resolved) bool {
-	for _, home := range s.Homes {
-		below, inHome := strings.CutPrefix(found.Path, home+"/")
-		if inHome && paths.WithinAny(below, CredentialPaths) {
-			return true
-		}
-	}
-	return IsEnvFile(filepath.Base(found.Path)) && !found.IsDir()
 }
 
 // RootOnlyDirs are where the system keeps files for root alone.

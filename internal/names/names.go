@@ -1,0 +1,128 @@
+// Package names says what a file is to jail by its name alone: a setting that a tool
+// acts on unasked, a secret, or a directory that is not worth searching.
+package names
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A Kind is a way to treat a name.
+type Kind uint8
+
+// The kinds. An index stores these numbers, along with Fingerprint.
+const (
+	Plain Kind = iota
+	// Settings are what an editor, an agent, a version control tool or jail acts on unasked.
+	Settings
+	// Editor settings are the same, but projects commonly track them, so git must be
+	// able to switch them.
+	Editor
+	// Above is a name on the way to Settings. As a link it would lead them elsewhere.
+	Above
+	// Instructions are what an agent reads and follows.
+	Instructions
+	// Secret files hold nothing but secrets, and Key files do if they hold a private key.
+	Secret
+	Key
+	// Tokens are settings that a build needs, and that may hold a token.
+	Tokens
+	// Skipped directories are large, filled by a tool, and opened by nobody as a project.
+	Skipped
+)
+
+// Protected reports whether the kind stays as it is.
+func (k Kind) Protected() bool { return k == Settings || k == Editor }
+
+// Confidential reports whether a file of the kind may hold a secret.
+func (k Kind) Confidential() bool { return k == Secret || k == Key || k == Tokens }
+
+// A rule is a row of the table, split at its last slash.
+type rule struct {
+	kind      Kind
+	dir, name string
+}
+
+// rules holds the rows by their last name, and under "" those with a * in it.
+var rules = sync.OnceValue(func() map[string][]rule {
+	byName := map[string][]rule{}
+	add := func(kind Kind, pattern string) {
+		dir, name := path.Split("/" + strings.ToLower(pattern))
+		r := rule{kind, strings.TrimSuffix(dir, "/"), name}
+		if strings.Contains(name, "*") {
+			name = ""
+		}
+		byName[name] = append(byName[name], r)
+	}
+	for _, row := range table {
+		for pattern := range strings.FieldsSeq(row.patterns) {
+			add(row.kind, pattern)
+			for dir := path.Dir(pattern); dir != "." && row.kind.Protected(); dir = path.Dir(dir) {
+				add(Above, dir)
+			}
+		}
+	}
+	return byName
+})
+
+// Of returns the kind of a name in a directory. It ignores case, as some file systems do.
+func Of(dir, name string) Kind {
+	name = strings.ToLower(name)
+	inDir := func(r rule) bool {
+		return len(dir) >= len(r.dir) && strings.EqualFold(dir[len(dir)-len(r.dir):], r.dir)
+	}
+	for _, r := range rules()[name] {
+		if inDir(r) {
+			return r.kind
+		}
+	}
+	for _, r := range rules()[""] {
+		prefix, suffix, _ := strings.Cut(r.name, "*")
+		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name[len(prefix):], suffix) && inDir(r) {
+			return r.kind
+		}
+	}
+	return Plain
+}
+
+// OfPath is Of for a clean path.
+func OfPath(file string) Kind { return Of(path.Dir(path.Join("/", file)), path.Base(file)) }
+
+// Below lists the protected paths that an Above name leads to, relative to it.
+func Below(above string) (found []string) {
+	for _, row := range table {
+		for pattern := range strings.FieldsSeq(row.patterns) {
+			_, rest, ok := strings.Cut("/"+pattern, "/"+strings.ToLower(path.Base(above))+"/")
+			if ok && row.kind.Protected() && !slices.Contains(found, rest) {
+				found = append(found, rest)
+			}
+		}
+	}
+	return found
+}
+
+// ProtectedPart returns the shortest start of a relative path that is protected by its
+// name, or "". It does not know git's own files, which package git judges.
+func ProtectedPart(relative string) string {
+	for end := range relative + "/" {
+		if end < len(relative) && relative[end] != '/' {
+			continue
+		}
+		if OfPath(relative[:end]).Protected() {
+			return relative[:end]
+		}
+	}
+	return ""
+}
+
+// Fingerprint changes whenever the table does.
+func Fingerprint() string {
+	var b strings.Builder
+	for _, row := range table {
+		b.WriteByte(byte(row.kind))
+		b.WriteString(row.patterns)
+	}
+	return b.String()
+}
