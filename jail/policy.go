@@ -66,6 +66,7 @@ type Files struct {
 	// .env files and the credentials in the home folder.
 	Hide []string
 	// Unprotect and Unhide take paths, and all below them, off those two lists.
+	// The last part of a path in Unprotect may be a pattern with a *.
 	Unprotect, Unhide []string
 
 	// Sockets lists unix sockets of the host that the command may connect to.

@@ -3,6 +3,7 @@ package profiles
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -45,6 +46,7 @@ func (r *reader) entry(b *block, k *key, node *unstable.Node) error {
 	switch {
 	case !k.takes(node.Kind, value):
 		return k.wrongType(node)
+	case k.name == "files.unprotect" && !strings.Contains(filepath.Dir(value), "*") && !strings.Contains(value, "$"):
 	case k.kind == kindPaths && strings.Contains(value, "*"):
 		return fmt.Errorf("%s: %s: patterns are not supported; name each file or folder", k.name, quote(value))
 	case k.kind == kindPaths && (strings.HasPrefix(value, "$") || strings.Contains(value, "${")):

@@ -180,7 +180,11 @@ func (v flagValue) Type() string   { return cmp.Or(v.spec.arg, "bool") }
 func (v flagValue) Set(value string) (err error) {
 	switch v.spec.arg {
 	case "PATH":
-		if _, missing := os.Lstat(value); missing != nil && strings.Contains(value, "*") {
+		literal := value
+		if v.spec.name == "unprotect" { // its last part may be a pattern
+			literal = filepath.Dir(value)
+		}
+		if _, missing := os.Lstat(value); missing != nil && strings.Contains(literal, "*") {
 			return errors.New("patterns are not supported; give the flag once for each file or folder")
 		}
 		value, err = absolutePath(value)

@@ -94,7 +94,7 @@ func (w *sweep) commandCouldWrite(path string) bool {
 		return false
 	}
 	_, protected := w.spec.Protector(path)
-	return protected || !paths.WithinAny(path, w.spec.Unprotected)
+	return protected || !w.spec.IsUnprotected(path)
 }
 
 // containsCoveredPath reports whether a directory in the workspace holds a path that

@@ -133,6 +133,10 @@ func TestProtectAndUnprotect(t *testing.T) {
 		if !w.Exists(".claude/local.json") || w.Exists(".claude/other") || w.Exists("later") || !w.Exists(".vscode/a") {
 			t.Error("the exceptions were not kept to")
 		}
+		w.Inside("cd .claude; echo y > local.json.tmp; mv local.json.tmp local.json; touch local.db new", "--unprotect", ".claude/local.*").OK()
+		if w.Read(".claude/local.json") != "y\n" || !w.Exists(".claude/local.db") || w.Exists(".claude/new") {
+			t.Error("the pattern was not kept to")
+		}
 	})
 }
 

@@ -107,11 +107,12 @@ func (d *Draft) reach(path string) (found paths.Resolved, locked bool) {
 func (d *Draft) protect(path string, origin spec.Origin) {
 	s := &d.s
 	found, _ := d.reach(path)
-	byPolicy, exceptions := origin.Key != "", s.Unprotected
+	byPolicy := origin.Key != ""
+	excepted := s.IsUnprotected(filepath.Clean(path)) || s.IsUnprotected(found.Path)
 	if byPolicy { // a wider exception does not undo the policy's own entry
-		exceptions = paths.Under(exceptions, found.Path)
+		excepted = slices.Contains(s.Unprotected, found.Path)
 	}
-	if paths.WithinAny(filepath.Clean(path), exceptions) || paths.WithinAny(found.Path, exceptions) {
+	if excepted {
 		return
 	}
 	d.pinLinks(found)
@@ -145,9 +146,11 @@ func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin s
 		s.Missing = append(s.Missing, path)
 	case found.IsDir() && paths.AnyUnder(s.Unprotected, path):
 		d.pinAbove(path + "/.")
-		s.Listed[path], _ = d.in.FS.List(path, 4096)
+		s.Listed[path], _ = d.in.FS.List(path, 1<<16)
 		for _, entry := range s.Listed[path] {
-			d.protect(path+"/"+entry.Name, origin)
+			if _, covered := s.Protector(path + "/" + entry.Name); covered {
+				d.protect(path+"/"+entry.Name, origin)
+			}
 		}
 	case editorSettings && d.tracks(path):
 		d.pinAbove(path)

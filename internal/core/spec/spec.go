@@ -8,6 +8,7 @@ package spec
 
 import (
 	"net/netip"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -185,10 +186,27 @@ func (s *Spec) EscapesByLink(found paths.Resolved) bool {
 
 // Protector finds the nearest protected path around path, unless an exception is nearer.
 func (s *Spec) Protector(path string) (origin Origin, ok bool) {
-	for ; path != "/" && !ok && !slices.Contains(s.Unprotected, path); path = paths.Parent(path) {
+	for ; path != "/" && !ok && !s.excepts(path); path = paths.Parent(path) {
 		origin, ok = s.Protected[path]
 	}
 	return origin, ok
+}
+
+// IsUnprotected reports whether path lies in one of Unprotected.
+func (s *Spec) IsUnprotected(path string) bool {
+	for len(path) > 1 && !s.excepts(path) {
+		path = paths.Parent(path)
+	}
+	return s.excepts(path)
+}
+
+// excepts reports whether path is one of Unprotected, whose last part may be a pattern.
+func (s *Spec) excepts(path string) bool {
+	return slices.ContainsFunc(s.Unprotected, func(exception string) bool {
+		matches, _ := filepath.Match(filepath.Base(exception), filepath.Base(path))
+		matches = matches && strings.Contains(exception, "*") && paths.Parent(exception) == paths.Parent(path)
+		return matches || exception == path
+	})
 }
 
 // IsUnenforced reports whether path lies in one of Unenforced, and in no nearer grant.
