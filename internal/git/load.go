@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -11,6 +12,8 @@ import (
 // A Loader reads config files along with those that they include.
 type Loader struct {
 	Home string
+	// FS is where files are read. Nil is the disk.
+	FS paths.FS
 	// Repo decides the conditions of includeIf. Without one none holds.
 	Repo Repo
 	// Always follows every includeIf, for a caller that asks what might apply.
@@ -65,15 +68,21 @@ func (l *Loader) load(settings []Setting, file, namedBy string) []Setting {
 }
 
 func (l *Loader) read(file, namedBy string) string {
-	if !paths.Exists(file) || l.Trusts != nil && !l.Trusts(file, namedBy) {
+	if l.fs().Lstat(file).Err != nil {
 		return ""
 	}
-	content, _ := paths.ReadSmall(file)
+	if l.Trusts != nil && !l.Trusts(file, namedBy) {
+		return ""
+	}
+	content, _ := l.fs().ReadSmall(file)
 	return string(content)
 }
 
+func (l *Loader) fs() paths.FS { return cmp.Or(l.FS, paths.Disk) }
+
 // Path makes a path from a setting absolute.
 func (l *Loader) Path(value, dir string) string {
+	value = strings.TrimPrefix(value, ":(optional)")
 	if rest, ok := strings.CutPrefix(value, "~/"); ok {
 		return l.Home + "/" + rest
 	}

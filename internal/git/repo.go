@@ -20,27 +20,44 @@ type Repo struct {
 
 // Open follows the .git of a work tree wherever it leads. That is the tree's
 // own claim: see Vouched before granting anything by it.
-func Open(tree string) Repo {
-	found := paths.Resolve(tree + "/.git")
+func Open(tree string) Repo { return OpenIn(paths.Disk, tree) }
+
+// OpenIn is Open in a view of the file system.
+func OpenIn(fs paths.FS, tree string) Repo {
+	found := resolveIn(fs, tree+"/.git")
 	if found.Is(unix.S_IFREG) {
-		target, ok := strings.CutPrefix(firstLine(found.Path), "gitdir: ")
+		target, ok := strings.CutPrefix(readPointer(fs, found.Path), "gitdir: ")
 		if !ok {
 			return Repo{}
 		}
-		found = paths.Resolve(paths.From(tree, target))
+		found = resolveIn(fs, paths.From(tree, target))
 	}
 	if !found.IsDir() {
 		return Repo{}
 	}
-	return Repo{tree, found.Path, CommonDir(found.Path)}
+	return Repo{tree, found.Path, commonDirIn(fs, found.Path)}
 }
 
 // CommonDir returns the folder in which git looks for a git folder's config.
-func CommonDir(gitDir string) string {
-	if target := firstLine(gitDir + "/commondir"); target != "" {
-		return paths.Resolve(paths.From(gitDir, target)).Path
+func CommonDir(gitDir string) string { return commonDirIn(paths.Disk, gitDir) }
+
+func commonDirIn(fs paths.FS, gitDir string) string {
+	if target := readPointer(fs, gitDir+"/commondir"); target != "" {
+		return resolveIn(fs, paths.From(gitDir, target)).Path
 	}
 	return gitDir
+}
+
+// readPointer reads a file that holds a path. As for git, a line break can be part of
+// the path, and a NUL ends it.
+func readPointer(fs paths.FS, file string) string {
+	content, _ := fs.ReadSmall(file)
+	path, _, _ := strings.Cut(strings.TrimRight(string(content), "\r\n"), "\x00")
+	return path
+}
+
+func resolveIn(fs paths.FS, path string) paths.Resolved {
+	return (&paths.Resolver{FS: fs}).Resolve(path)
 }
 
 // Vouched reports whether the git folders lie outside the work tree and name it
@@ -70,8 +87,16 @@ func TreeOf(gitDir string) string {
 }
 
 // IsGitDir reports whether git would take dir for a repository.
-func IsGitDir(dir string) bool {
-	return paths.Exists(dir+"/HEAD") && (paths.Exists(dir+"/objects") && paths.Exists(dir+"/refs") || paths.Exists(dir+"/commondir"))
+func IsGitDir(dir string) bool { return IsGitDirIn(paths.Disk, dir) }
+
+// IsGitDirIn is IsGitDir in a view of the file system.
+func IsGitDirIn(fs paths.FS, dir string) bool {
+	has := func(name string) bool { return fs.Lstat(dir+"/"+name).Err == nil }
+	if !has("HEAD") {
+		return false
+	}
+	hasStore := has("objects") && has("refs")
+	return hasStore || has("commondir")
 }
 
 // Inner lists the git folders inside one: those of its linked worktrees, and

@@ -1,0 +1,178 @@
+package git
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+)
+
+// Named returns the absolute paths that settings make git run in a work tree. They may
+// be missing, lie outside the tree, or lead through symbolic links.
+func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []string) {
+	for _, s := range settings {
+		value := strings.TrimPrefix(s.Value, ":(optional)")
+		switch useOf(s) {
+		case command, ifBang:
+			// An alias's arguments are mostly the files that it works on.
+			search := scriptSearch{Loader: l, tree: tree, arguments: s.Section != "alias"}
+			scripts = append(scripts, search.inLine(strings.TrimPrefix(value, "!"))...)
+		case executable:
+			if strings.Contains(value, "/") {
+				scripts = append(scripts, l.Path(value, tree))
+			}
+		case template:
+			scripts = append(scripts, l.Path(value, tree)+"/config")
+			hookDirs = append(hookDirs, l.Path(value, tree)+"/hooks")
+		case hooksDir:
+			dir := l.Path(value, tree)
+			if !paths.Within(tree, resolveIn(l.fs(), dir).Path) {
+				hookDirs = append(hookDirs, dir)
+				continue
+			}
+			for _, name := range hookNames {
+				scripts = append(scripts, dir+"/"+name)
+			}
+		}
+	}
+	return tidy(scripts), tidy(hookDirs)
+}
+
+// tidy sorts paths and drops repeats. It leaves "..", whose meaning depends on links.
+func tidy(all []string) []string {
+	for i, path := range all {
+		if !slices.Contains(strings.Split(path, "/"), "..") {
+			all[i] = filepath.Clean(path)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+var (
+	// wrappers run the command that follows them.
+	wrappers = strings.Fields("! { if then else elif while until do exec command env nice nohup time timeout xargs")
+	// interpreters run the file that follows them. A version after the name is ignored.
+	interpreters = strings.Fields(". source sh bash dash ash ksh zsh fish python pypy perl ruby node nodejs tsx ts-node php lua tclsh pwsh Rscript")
+	// inlineOptions give an interpreter something other than a file to run.
+	inlineOptions = strings.Fields("-m -e -E -p -pe -ne -lne -lpe -r --eval")
+	// scriptEndings mark a script wherever it stands in a command.
+	scriptEndings = strings.Fields(".sh .bash .zsh .py .pl .rb .js .mjs .cjs .ts .php .lua .awk .sed .jar")
+)
+
+// A scriptSearch finds the files that a shell command runs. It reads the command as a
+// person would, and cannot see what a script or a build tool goes on to run.
+type scriptSearch struct {
+	*Loader
+	tree string
+	// arguments counts every existing file that is named by a path, as in "ssh -F etc/ssh".
+	arguments bool
+	depth     int
+}
+
+func (s scriptSearch) inLine(line string) (found []string) {
+	const maxDepth = 4
+	if s.depth++; s.depth > maxDepth {
+		return nil
+	}
+	for _, words := range splitCommands(line) {
+		found = append(found, s.inCommand(words)...)
+	}
+	return found
+}
+
+func (s scriptSearch) inCommand(words []string) (found []string) {
+	start := slices.IndexFunc(words, isProgram)
+	if start < 0 {
+		return nil
+	}
+	program, args := words[start], words[start+1:]
+	if strings.Contains(program, "/") {
+		found = s.file(program)
+	}
+	name := filepath.Base(program)
+	if slices.Contains(interpreters, cmp.Or(strings.TrimRight(name, "0123456789."), name)) {
+		found = append(found, s.interpreted(args)...)
+	}
+	for _, word := range slices.Concat(words[:start], args) {
+		word = word[strings.IndexByte(word, '=')+1:]
+		isScript := name != "git" && slices.Contains(scriptEndings, filepath.Ext(word))
+		isPath := s.arguments && strings.Contains(word, "/")
+		if isScript || isPath {
+			found = append(found, slices.DeleteFunc(s.file(word), s.isNoFile)...)
+		}
+	}
+	return found
+}
+
+// isProgram tells a command's program from the words that may stand before it.
+func isProgram(word string) bool {
+	isNumber := strings.Trim(word, "0123456789") == ""
+	return !isNumber && word[0] != '-' && !strings.Contains(word, "=") && !slices.Contains(wrappers, strings.TrimPrefix(word, "/usr/bin/"))
+}
+
+// interpreted returns what an interpreter with these arguments runs.
+func (s scriptSearch) interpreted(args []string) []string {
+	for i, arg := range args {
+		switch {
+		case slices.Contains(inlineOptions, arg):
+			return nil
+		case !strings.HasPrefix(arg, "-"):
+			return s.file(arg)
+		case strings.HasSuffix(arg, "c") && !strings.HasPrefix(arg, "--") && i+1 < len(args):
+			return s.inLine(args[i+1])
+		}
+	}
+	return nil
+}
+
+// file returns the path that a word names, if that can be told.
+func (s scriptSearch) file(word string) []string {
+	for _, prefix := range prefixes {
+		if rest, ok := strings.CutPrefix(word, prefix.text); ok {
+			word = prefix.dir(s) + "/" + rest
+			break
+		}
+	}
+	// Git puts a file's name in the place of %f and its like.
+	if word == "" || strings.ContainsAny(word, "%*\n") {
+		return nil
+	}
+	at := strings.LastIndexByte(word, '$')
+	if at < 0 {
+		return []string{s.Path(word, s.tree)}
+	}
+	// An unknown variable most likely holds the work tree's top.
+	_, rest, _ := strings.Cut(word[at:], "/")
+	return slices.DeleteFunc([]string{s.tree + "/" + rest}, s.isNoFile)
+}
+
+func (s scriptSearch) isNoFile(path string) bool {
+	return !resolveIn(s.fs(), path).Is(unix.S_IFREG)
+}
+
+func (s scriptSearch) top() string    { return s.tree }
+func (s scriptSearch) home() string   { return s.Home }
+func (s scriptSearch) gitDir() string { return cmp.Or(OpenIn(s.fs(), s.tree).GitDir, s.tree) }
+func (s scriptSearch) common() string { return cmp.Or(OpenIn(s.fs(), s.tree).Common, s.tree) }
+
+// prefixes are the expansions whose value is known, as splitCommands spells them.
+var prefixes = []struct {
+	text string
+	dir  func(scriptSearch) string
+}{
+	{"$(git rev-parse --show-toplevel)/", scriptSearch.top},
+	{"$(git rev-parse --show-cdup)", scriptSearch.top},
+	{"$(pwd)/", scriptSearch.top},
+	{"$PWD/", scriptSearch.top},
+	{"$GIT_WORK_TREE/", scriptSearch.top},
+	{"$(git rev-parse --git-dir)/", scriptSearch.gitDir},
+	{"$(git rev-parse --absolute-git-dir)/", scriptSearch.gitDir},
+	{"$GIT_DIR/", scriptSearch.gitDir},
+	{"$(git rev-parse --git-common-dir)/", scriptSearch.common},
+	{"$HOME/", scriptSearch.home},
+}
