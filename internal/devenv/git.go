@@ -19,7 +19,7 @@ type UserGit struct {
 	Settings []git.Setting
 	// Files are all that the settings may come from.
 	Files   []string
-	ignores string
+	Ignores string
 }
 
 // ReadUserGit reads the user's settings as they apply to a repository.
@@ -40,18 +40,18 @@ func ReadUserGit(d *plan.Draft, environ spec.Environ, repo git.Repo) UserGit {
 
 // ProposeGit gives git the user's identity and ignores, and keeps it away from the
 // hidden files, which it would stage as empty. repo is the workspace's.
-func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, survey *workspace.Survey) (p plan.Proposal) {
+func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View) (p plan.Proposal) {
 	s := d.Spec()
 	if s.Workspace == "" {
 		return p
 	}
-	ignores := user.ignores + "\n"
+	ignores := []string{user.Ignores + "\n"}
 	for _, path := range s.Hidden {
-		if tree := survey.RepoOf(path).Tree; tree != "" && tree != path {
-			ignores += git.IgnoreLine(path[len(tree)+1:])
+		if tree := view.RepoOf(path).Tree; tree != "" && tree != path {
+			ignores = append(ignores, git.IgnoreLine(path[len(tree)+1:]))
 		}
 	}
-	p.AddFile(gitIgnoreFile, ignores, spec.GitSettings)
+	p.AddFile(gitIgnoreFile, strings.Join(ignores, ""), spec.GitSettings)
 
 	settings := git.Personal(user.Settings)
 	set := func(section, name, value string) {
@@ -59,14 +59,14 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, survey *workspace.Su
 	}
 	set("core", "excludesFile", gitIgnoreFile)
 	// Other worktrees look deleted and their records are read-only.
-	if len(survey.Worktrees) > 0 {
+	if len(view.Worktrees) > 0 {
 		set("gc", "worktreePruneExpire", "never")
 		set("gc", "reflogExpire", "never")
 		set("gc", "reflogExpireUnreachable", "never")
 	}
 	// Work that git leaves in the background would be killed with the command.
 	set("gc", "autoDetach", "false")
-	if len(s.Protected) > 0 && len(survey.Repos) > 0 && s.Mounts.Backing(workspace.GitLog) != "" {
+	if len(s.Protected) > 0 && view.HasRepos() && s.Mounts.Backing(workspace.GitLog) != "" {
 		set("trace2", "normalTarget", workspace.GitLog)
 		set("trace2", "normalBrief", "true")
 	}
@@ -76,7 +76,7 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, survey *workspace.Su
 		config, p.Env["GIT_CONFIG_GLOBAL"] = gitConfigFile, gitConfigFile
 	}
 	p.AddFile(config, git.Format(settings), spec.GitSettings)
-	if survey.Signs { // there is no key inside
+	if view.Signs { // there is no key inside
 		p.Env["GIT_CONFIG_PARAMETERS"] = "'commit.gpgsign=false' 'tag.gpgsign=false'"
 	}
 	outside := repo.GitDir != "" && !paths.Within(repo.Common, s.Workspace)

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -24,27 +23,11 @@ func (r Repo) newHash() hash.Hash {
 	return sha1.New()
 }
 
-// Index yields the index's entries in the order of their names. A damaged index
-// ends early.
-func (r Repo) Index(yield func(Entry) bool) {
-	r.index(yield)
-}
-
-// Gitlinks returns the nested repositories that git status would enter, and
-// whether the index could be read to its end.
-func (r Repo) Gitlinks() (trees []string, complete bool) {
-	complete = r.index(func(e Entry) bool {
-		if e.Gitlink && filepath.IsLocal(string(e.Name)) {
-			trees = append(trees, filepath.Join(r.Tree, string(e.Name)))
-		}
-		return true
-	})
-	return trees, complete
-}
-
-func (r Repo) index(yield func(Entry) bool) (whole bool) {
+// ScanIndex yields the index's entries in the order of their names. It reports whether it
+// read a sound index to its end, and whether that may be split over two files.
+func (r Repo) ScanIndex(yield func(Entry) bool) (whole, split bool) {
 	if r.GitDir == "" || !paths.Exists(r.GitDir+"/index") {
-		return true
+		return true, false
 	}
 	idSize := r.newHash().Size()
 	read := func(name string, yield func(Entry) bool) (link []byte, whole bool) {
@@ -59,11 +42,11 @@ func (r Repo) index(yield func(Entry) bool) (whole bool) {
 	}
 	if !maybeSplit(r.GitDir) {
 		link, whole := read("index", yield)
-		return whole && sharedName(link, idSize) == ""
+		return whole && sharedName(link, idSize) == "", false
 	}
 	entries, whole := wholeIndex(read, idSize)
 	slices.Values(entries)(yield)
-	return whole
+	return whole, true
 }
 
 // maybeSplit reports whether a git folder may hold a shared index. The index
@@ -90,16 +73,14 @@ func (r Repo) Tracked(wanted ...string) map[string][]byte {
 		return nil
 	}
 	found := map[string][]byte{}
-	for entry := range r.Index {
-		if bytes.Compare(entry.Name, last) >= 0 {
-			break
-		}
+	r.ScanIndex(func(entry Entry) bool {
 		for _, name := range names {
 			if rest, ok := bytes.CutPrefix(entry.Name, name); ok && (len(rest) == 0 || rest[0] == '/') {
 				found[r.Tree+"/"+string(entry.Name)] = bytes.Clone(entry.ID)
 			}
 		}
-	}
+		return bytes.Compare(entry.Name, last) < 0
+	})
 	return found
 }
 
@@ -110,15 +91,15 @@ func (r Repo) BlobID(content []byte) []byte {
 	return h.Sum(nil)
 }
 
-// Stores reports whether an object is in a file of the repository that old accepts.
-func (r Repo) Stores(id []byte, old func(file string) bool) bool {
+// Stores reports whether an object is in the repository.
+func (r Repo) Stores(id []byte) bool {
 	name := hex.EncodeToString(id)
-	if old(r.Common + "/objects/" + name[:2] + "/" + name[2:]) {
+	if paths.Exists(r.Common + "/objects/" + name[:2] + "/" + name[2:]) {
 		return true
 	}
 	packs, _ := paths.List(r.Common+"/objects/pack", 4096)
 	for _, pack := range packs {
-		if file := r.Common + "/objects/pack/" + pack.Name; strings.HasSuffix(file, ".idx") && old(file) && packHolds(file, id) {
+		if file := r.Common + "/objects/pack/" + pack.Name; strings.HasSuffix(file, ".idx") && packHolds(file, id) {
 			return true
 		}
 	}

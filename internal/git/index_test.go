@@ -36,11 +36,11 @@ func TestIndexAgreesWithGit(t *testing.T) {
 			}
 			data := read("index")
 			entries, ok := ParseIndex(data, read)
-			if parsed, streamed := list(slices.Values(entries)), list(Open(dir).Index); !ok || parsed != string(want) || streamed != parsed {
+			if parsed, streamed := list(slices.Values(entries)), list(scan(Open(dir))); !ok || parsed != string(want) || streamed != parsed {
 				t.Errorf("%s, %q: ok = %v, parsed:\n%sstreamed:\n%swant:\n%s", format, change, ok, parsed, streamed, want)
 			}
-			if trees, complete := Open(dir).Gitlinks(); !complete || slices.Equal(trees, []string{Open(dir).Tree + "/a"}) != strings.Contains(change, "160000") {
-				t.Errorf("%s, %q: gitlinks %q, complete = %v", format, change, trees, complete)
+			if whole, isSplit := Open(dir).ScanIndex(func(Entry) bool { return true }); !whole || isSplit != strings.Contains(change, "split") {
+				t.Errorf("%s, %q: whole = %v, split = %v", format, change, whole, isSplit)
 			}
 			for size := 0; size < len(data)/2; size += 97 {
 				if _, ok := ParseIndex(data[:size], read); ok {
@@ -57,10 +57,14 @@ func TestAForgedIndexEndsAtOnce(t *testing.T) {
 		if os.WriteFile(repo.GitDir+"/index", []byte("DIRC\x00\x00\x00\x02"+count), 0o600) != nil || os.Truncate(repo.GitDir+"/index", 4<<30) != nil {
 			t.Fatal("cannot make the index")
 		}
-		if _, complete := repo.Gitlinks(); complete || list(repo.Index) != "" {
+		if whole, _ := repo.ScanIndex(func(Entry) bool { return true }); whole || list(scan(repo)) != "" {
 			t.Errorf("a count of %q and a hole pass for an index", count)
 		}
 	}
+}
+
+func scan(r Repo) func(func(Entry) bool) {
+	return func(yield func(Entry) bool) { r.ScanIndex(yield) }
 }
 
 func list(entries func(func(Entry) bool)) string {

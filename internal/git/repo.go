@@ -99,52 +99,6 @@ func IsGitDirIn(fs paths.FS, dir string) bool {
 	return hasStore || has("commondir")
 }
 
-// Inner lists the git folders inside one: those of its linked worktrees, and
-// those of its submodules at any depth. It reads at most *budget entries.
-func Inner(gitDir string, budget *int) (worktrees, modules []string) {
-	// One without HEAD counts only if it holds what a later HEAD would bring to life.
-	worktrees = slices.DeleteFunc(subfolders(gitDir+"/worktrees", budget), func(dir string) bool {
-		return !slices.ContainsFunc([]string{"HEAD", "commondir", "config.worktree", "modules"}, func(name string) bool { return paths.Exists(dir + "/" + name) })
-	})
-	queue := []string{gitDir + "/modules"}
-	for _, worktree := range worktrees {
-		queue = append(queue, worktree+"/modules")
-	}
-	for ; len(queue) > 0; queue = queue[1:] {
-		for _, dir := range subfolders(queue[0], budget) {
-			if paths.Exists(dir + "/HEAD") {
-				modules = append(modules, dir)
-			} else {
-				queue = append(queue, dir) // a submodule's name may hold slashes
-			}
-		}
-	}
-	return worktrees, modules
-}
-
-func subfolders(dir string, budget *int) (found []string) {
-	entries, _ := paths.List(dir, *budget)
-	*budget -= len(entries)
-	for _, entry := range entries {
-		if entry.Type == unix.DT_DIR {
-			found = append(found, dir+"/"+entry.Name)
-		}
-	}
-	return found
-}
-
-// Submodules lists the folders that a work tree's .gitmodules names.
-func Submodules(tree string) (dirs []string) {
-	content, _ := paths.ReadSmall(tree + "/.gitmodules")
-	settings, _ := Parse(string(content))
-	for _, s := range settings {
-		if s.Key() == "submodule.*.path" && filepath.IsLocal(s.Value) {
-			dirs = append(dirs, filepath.Join(tree, s.Value))
-		}
-	}
-	return dirs
-}
-
 func ownSettings(gitDir string) []Setting {
 	content, _ := paths.ReadSmall(gitDir + "/config")
 	settings, _ := Parse(string(content))

@@ -105,14 +105,23 @@ func Below(above string) (found []string) {
 
 // ProtectedPart returns the shortest start of a relative path that is protected by its
 // name, or "". It does not know git's own files, which package git judges.
-func ProtectedPart(relative string) string {
-	for end := range relative + "/" {
-		if end < len(relative) && relative[end] != '/' {
+func ProtectedPart(relative string) string { return firstPart(relative, Kind.Protected) }
+
+// SkippedPart returns the shortest start of a path that is a skipped directory's, or "".
+func SkippedPart(path string) string {
+	return firstPart(path, func(k Kind) bool { return k == Skipped })
+}
+
+func firstPart(path string, wanted func(Kind) bool) string {
+	rooted, start := "/"+path+"/", 0
+	for end := 1; end < len(rooted); end++ {
+		if rooted[end] != '/' {
 			continue
 		}
-		if OfPath(relative[:end]).Protected() {
-			return relative[:end]
+		if wanted(Of(rooted[:start], rooted[start+1:end])) {
+			return rooted[1:end]
 		}
+		start = end
 	}
 	return ""
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/workspace"
 )
 
@@ -27,14 +28,14 @@ func (s *Sandbox) catchUp() error {
 	if err := s.refreshOverlays(); err != nil {
 		return err
 	}
-	sweepsByOlder := idle && s.survey != s.guard.Survey
-	if sweepsByOlder || s.survey.Stale(running) {
+	sweepsByOlder := idle && s.view != s.guard.View
+	if sweepsByOlder || s.view.Stale(running) {
 		if err := s.amend(running, idle); err != nil {
 			return err
 		}
 	}
 	if idle {
-		s.guard.Begin(s.Spec(), s.survey)
+		s.guard.Begin(s.Spec(), s.view)
 	}
 	return s.covers.check()
 }
@@ -48,20 +49,20 @@ func (s *Sandbox) refreshOverlays() error {
 }
 
 func (s *Sandbox) amend(running *spec.Spec, idle bool) error {
-	newer, survey, err := s.planAgain(running)
+	newer, view, err := s.planAgain(running)
 	if err != nil {
 		return err
 	}
 	if !idle {
-		s.guard.RememberSecrets(running, survey)
+		s.log.add(nil, s.guard.NoteRemovals(running)...)
 		newer = onlySecrets(*newer, running)
 	}
 	if err := s.covers.amend(newer, idle); err != nil {
 		return err
 	}
-	s.survey = survey
+	s.view = view
 	for _, path := range s.Spec().Hidden {
-		if !slices.Contains(running.Hidden, path) && s.Spec().Mounts[path].Hides() {
+		if !running.Mounts[path].Hides() && s.Spec().Mounts[path].Hides() {
 			s.log.add(nil, event.Note(event.NowHidden, path, ""))
 		}
 	}
@@ -69,7 +70,7 @@ func (s *Sandbox) amend(running *spec.Spec, idle bool) error {
 }
 
 // planAgain plans for the same workspace, whatever commands have done in it.
-func (s *Sandbox) planAgain(running *spec.Spec) (*spec.Spec, *workspace.Survey, error) {
+func (s *Sandbox) planAgain(running *spec.Spec) (*spec.Spec, *workspace.View, error) {
 	in := s.in
 	in.Caller.Dir = running.Project
 	if running.Workspace != "" {
@@ -87,7 +88,7 @@ func (s *Sandbox) planAgain(running *spec.Spec) (*spec.Spec, *workspace.Survey, 
 	}
 	sources := &sources{in: in, sandbox: s}
 	newer, err := draft.Finish(sources)
-	return newer, sources.survey, err
+	return newer, sources.view, err
 }
 
 // onlySecrets returns a newer plan less all that it protects beyond the running one.
@@ -97,11 +98,17 @@ func onlySecrets(newer spec.Spec, running *spec.Spec) *spec.Spec {
 	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b)))) }
 	exposed := slices.DeleteFunc(slices.Clone(found.Unenforced), func(path string) bool { return !slices.Contains(found.Hidden, path) })
 	newer.Hidden, newer.Unenforced, newer.Absent = union(running.Hidden, found.Hidden), union(running.Unenforced, exposed), found.Absent
+	needed := map[string]bool{}
+	for _, path := range found.Hidden {
+		for ; path != "/" && !needed[path]; path = paths.Parent(path) {
+			needed[path] = true
+		}
+	}
 	for path, m := range mounts {
 		pins := map[string]bool{}
 		maps.Copy(pins, running.Mounts[path].Pins)
 		for pin, isDir := range m.Pins {
-			if paths.AnyUnder(found.Hidden, pin) || spec.IsEnvFile(filepath.Base(pin)) {
+			if needed[pin] || names.OfPath(pin).Confidential() {
 				pins[pin] = isDir
 			}
 		}

@@ -23,7 +23,9 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/foreground"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/limits"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // A Command is what to run in a sandbox. jail.Exec and jail.Cmd document the fields.
@@ -46,6 +48,7 @@ type Process struct {
 	cmd     Command
 	streams *streams
 	begun   time.Time
+	started index.Moment
 
 	sandbox *Sandbox
 	// number counts the sandbox's starts up to this one.
@@ -64,7 +67,7 @@ type Process struct {
 }
 
 func newProcess(cmd Command) (p *Process, err error) {
-	p = &Process{cmd: cmd, begun: time.Now(), done: make(chan struct{}), streams: new(streams), record: new(record)}
+	p = &Process{cmd: cmd, begun: time.Now(), started: index.Now(), done: make(chan struct{}), streams: new(streams), record: new(record)}
 	holdsNUL := func(s string) bool { return strings.ContainsRune(s, 0) }
 	if len(cmd.Args) == 0 || slices.ContainsFunc(cmd.Args, holdsNUL) || holdsNUL(cmd.Dir) {
 		return p, event.Refuse(event.NoCommand, "", nil)
@@ -109,7 +112,7 @@ func (s *Sandbox) admitCommand(p *Process) error {
 		return event.Refuse(event.TooManyCommands, strconv.Itoa(spawn.MaxCommands), nil)
 	}
 	if s.dirty.Load() && s.running == 0 && s.box.Idle() { // the background processes have ended
-		s.log.add(nil, s.settle(true)...)
+		s.log.add(nil, s.settle(true, workspace.Command{})...)
 	}
 	if err := s.fork(p); err != nil {
 		return err
@@ -117,7 +120,7 @@ func (s *Sandbox) admitCommand(p *Process) error {
 	if err := s.catchUp(); err != nil {
 		return err
 	}
-	s.dirty.Store(true)
+	s.markDirty()
 	return nil
 }
 

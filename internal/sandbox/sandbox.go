@@ -57,19 +57,22 @@ type Sandbox struct {
 	covers    coverWatch
 	cacheLock *os.File
 	workspace os.FileInfo
+	only      *Process
 	// ran says that the set-up succeeded.
 	ran bool
 
 	// mu orders the starts and ends of commands, and guards what follows.
 	mu sync.Mutex
-	// survey is the newest, which the guard's may not be while processes run.
-	survey          *workspace.Survey
+	// view is the newest, which the guard's may not be while processes run.
+	view          *workspace.View
 	starts, running int
 	// dirty says that a process may have changed something since the last settling.
 	dirty     atomic.Bool
 	keptUsage [2]uint64
 	keepers   map[string]*devenv.Keeper
 	closed    bool
+	// nextLook is set while a look at the workspace is due.
+	nextLook *time.Timer
 
 	closing sync.Once
 	end     spawn.End
@@ -114,7 +117,9 @@ func Start(config Config, cmd Command) (*Process, *Result, error) {
 		s := newSandbox(config)
 		err := s.open(config, host.Limit(on, config.Most), p)
 		if err == nil {
-			s.dirty.Store(true)
+			s.mu.Lock()
+			s.markDirty()
+			s.mu.Unlock()
 			err = p.launch()
 		}
 		if err != nil {
@@ -161,7 +166,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	if s.in, err = config.input(on); err != nil {
 		return err
 	}
-	s.in.Shared = only == nil
+	s.in.Shared, s.only = only == nil, only
 	if only != nil {
 		s.in.Terminal = foreground.Terminal(only.streams.fds)
 	}
@@ -184,7 +189,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 	s.spec.Store(planned)
-	s.survey = sources.survey
+	s.view = sources.view
 	notes, err := admit(planned)
 	if err != nil {
 		return err
@@ -212,9 +217,9 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
-	guard, warnings := workspace.NewGuard(planned, s.survey)
+	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner(config.Environ))
 	s.guard = guard
-	s.guard.Begin(planned, s.survey)
+	s.guard.Begin(planned, s.view)
 	if refused := s.group.Refused; refused != nil && planned.Guarantees["limits"].State() == spec.Partial {
 		s.log.add(nil, event.Gap("limits", event.CgroupRefused, strings.ReplaceAll(refused.Error(), "\n", "; ")))
 	}
@@ -286,10 +291,13 @@ func (s *Sandbox) close() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.closed = true
+		if s.nextLook != nil {
+			s.nextLook.Stop()
+		}
 		s.box.MountTable.Close()
 		s.box.Root.Close()
 		if s.dirty.Load() {
-			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private, true)...)
+			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private, true, s.only.forSweep(s.end.Usage))...)
 		}
 		if s.ran {
 			s.log.add(nil, s.keepCaches()...)

@@ -14,7 +14,37 @@ import (
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/limits"
 	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/workspace"
 )
+
+// markDirty says that a process is about to run. The workspace is looked at until none does.
+func (s *Sandbox) markDirty() {
+	s.dirty.Store(true)
+	if s.nextLook == nil {
+		s.nextLook = time.AfterFunc(workspace.LookEvery, s.look)
+	}
+}
+
+func (s *Sandbox) look() {
+	defer s.log.deliver()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed || !s.dirty.Load() {
+		s.nextLook = nil
+		return
+	}
+	s.log.add(nil, s.guard.Look(s.Spec())...)
+	s.nextLook.Reset(workspace.LookEvery)
+}
+
+// forSweep describes a command that has ended. A nil Process is none.
+func (p *Process) forSweep(usage unix.Rusage) workspace.Command {
+	if p == nil {
+		return workspace.Command{}
+	}
+	const blockSize = 512
+	return workspace.Command{Args: p.cmd.Args, Started: p.started, Written: usage.Oublock * blockSize}
+}
 
 // settleAfter does what follows each command of an open sandbox.
 func (s *Sandbox) settleAfter(p *Process, exit spawn.Exit) {
@@ -30,14 +60,14 @@ func (s *Sandbox) settleAfter(p *Process, exit spawn.Exit) {
 		idle = stillIdle || s.box.Idle()
 	}
 	// These may as well be the work of any other command that runs.
-	s.log.add(nil, s.settle(idle)...)
+	s.log.add(nil, s.settle(idle, p.forSweep(exit.Usage))...)
 	s.log.add(nil, s.limitsHit(limits.Usage{Crowded: s.group.Crowded(!idle)})...)
 }
 
 // settle sweeps. Caches and staged files may be half written while any process runs, so
 // they wait until the sandbox is idle.
-func (s *Sandbox) settle(idle bool) []event.Event {
-	events := s.guard.Sweep(s.Spec(), s.private, idle)
+func (s *Sandbox) settle(idle bool, last workspace.Command) []event.Event {
+	events := s.guard.Sweep(s.Spec(), s.private, idle, last)
 	if !idle {
 		return events
 	}

@@ -66,7 +66,7 @@ type sources struct {
 	repo     git.Repo
 	gitDir   string
 	userGit  devenv.UserGit
-	survey   *workspace.Survey
+	view   *workspace.View
 	upstream egress.Upstream
 }
 
@@ -84,13 +84,17 @@ func (s *sources) Tools(d *plan.Draft) plan.Proposal {
 }
 
 func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
-	s.survey, found = workspace.Look(d, s.in.Caller.StateDir, s.gitDir, s.userGit.Settings)
+	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: s.userGit.Settings, Ignores: s.userGit.Ignores}
+	if s.sandbox != nil {
+		options.Earlier = s.sandbox.view
+	}
+	s.view, found = workspace.Look(d, options)
 	found.Settings = slices.Concat(found.Settings, s.userGit.Files)
 	return found
 }
 
 func (s *sources) Git(d *plan.Draft) plan.Proposal {
-	return devenv.ProposeGit(d, s.userGit, s.repo, s.survey)
+	return devenv.ProposeGit(d, s.userGit, s.repo, s.view)
 }
 
 func (s *sources) Network(d *plan.Draft) (spec.Network, plan.Proposal, error) {

@@ -11,6 +11,9 @@ import (
 
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/overlay"
 )
 
@@ -21,73 +24,130 @@ const GitLog = "/run/.jail-git.log"
 // A Guard checks what the commands of one sandbox do to the granted directories. It is
 // for one goroutine at a time.
 type Guard struct {
-	// Survey is the one that sweeps compare with.
-	Survey *Survey
+	// View is the one that sweeps compare with.
+	View *View
 
-	writes bool
-	start  moment
-	unmark func()
-	// settled holds, by path, the editors' files that were dealt with.
-	settled map[string]string
-	logRead int64
+	store     Store
+	runGit    history.Runner
+	histories map[string]*history.Watch
+	moves     moves
+	// writes says that commands can change the host's files, and afterKill that the run
+	// before this one was killed.
+	writes, afterKill bool
+	unmark            func()
+	logRead           int64
+	pace              pace
+
+	// What follows starts anew with Begin.
+	start index.Moment
+	// gone holds the covered paths that the host has removed, and made the new work trees.
+	gone, made map[string]bool
+	// accepted holds the versions of the settings that were dealt with, and seen those of
+	// the confidential and instruction files.
+	accepted map[string]string
+	seen     map[string]index.Stamp
+	// noticed holds what a look has left for the next, which lookAgain asks for. stillEmpty
+	// holds the new directories under protected names that have nothing in them yet.
+	noticed, stillEmpty map[string]bool
+	lookAgain           bool
+	formers             map[identity]string
 }
 
 // NewGuard marks a run as under way, until Close. The events tell of what a run that
 // was killed may have left.
-func NewGuard(s *spec.Spec, survey *Survey) (g *Guard, events []event.Event) {
-	g = &Guard{unmark: func() {}, settled: map[string]string{}}
+func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events []event.Event) {
+	g = &Guard{
+		store: Store{view.options.Caller.StateDir, s.Project}, runGit: runGit, histories: map[string]*history.Watch{}, unmark: func() {},
+		gone: map[string]bool{}, made: map[string]bool{}, accepted: map[string]string{}, seen: map[string]index.Stamp{},
+		noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
+	}
 	g.writes = slices.ContainsFunc(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() })
-	if g.writes && survey.store.State != "" {
-		for _, path := range survey.store.Unswept(survey.settings) {
+	if g.writes && g.store.State != "" {
+		var left []string
+		left, g.afterKill = g.store.Unswept(view.settings)
+		for _, path := range left {
 			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
 		}
-		g.unmark = survey.store.Mark()
+		g.unmark = g.store.Mark()
 	}
 	return g, events
 }
 
 // Begin makes whatever changes from now on count as a command's work. The sandbox must
-// have no process, and must cover all that the survey found.
-func (g *Guard) Begin(s *spec.Spec, survey *Survey) {
-	if survey != g.Survey {
-		survey.remember(s, survey.found)
+// have no process, and must cover all that the view found.
+func (g *Guard) Begin(s *spec.Spec, view *View) {
+	for _, watch := range g.histories {
+		watch.Resume()
 	}
-	g.Survey, g.start = survey, now()
-}
-
-// RememberSecrets keeps hidden, in later runs too, what a survey found while processes ran.
-func (g *Guard) RememberSecrets(s *spec.Spec, newer *Survey) {
-	g.Survey.remember(s, Memory{Hidden: newer.found.Hidden})
-}
-
-// Sweep moves out what has appeared under a protected name since Begin, and tells of
-// settings that git could not save. private is the sandbox's private tmpfs, or nil,
-// and idle says that it has no process.
-func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool) []event.Event {
-	w := sweep{idle: idle, spec: s, survey: g.Survey, start: g.start, keeper: keeper{store: g.Survey.store}}
-	if g.writes {
-		w.run()
-		for _, dir := range s.Editors {
-			if upper := overlay.Upper(s, private, dir); upper != nil {
-				w.settleEditor(dir, upper, g.settled)
+	if view != g.View {
+		view.remember(g.afterKill)
+		g.View, g.afterKill, g.formers = view, false, nil
+		for tree, repo := range view.found.Repos {
+			writable := s.Mounts.At(repo.Common).WritesHost() || paths.WithinAny(repo.Common, s.Staged)
+			if writable && g.histories[tree] == nil && !view.loose[tree] {
+				g.histories[tree] = history.Begin(g.store.State, repo.Repo)
 			}
+		}
+	}
+	for _, set := range []map[string]bool{g.gone, g.made, g.noticed, g.stillEmpty} {
+		clear(set)
+	}
+	clear(g.accepted)
+	clear(g.seen)
+	g.start = index.Now()
+}
+
+// NoteRemovals looks for the covered files that the host has removed, before the
+// sandbox forgets their covers.
+func (g *Guard) NoteRemovals(s *spec.Spec) []event.Event {
+	w := sweep{Guard: g, spec: s}
+	w.vetCovers()
+	return w.keeper.events
+}
+
+func (g *Guard) formerPaths() map[identity]string {
+	if g.formers == nil {
+		g.formers = make(map[identity]string, len(g.View.covered))
+		for path, id := range g.View.covered {
+			g.formers[id] = path
+		}
+		delete(g.formers, identity{})
+	}
+	return g.formers
+}
+
+// Sweep deals with all that has changed since Begin, and tells of settings that git could
+// not save. private is the sandbox's private tmpfs, or nil, idle says that it has no
+// process, and last is the command that has just ended, if one has.
+func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) []event.Event {
+	for _, watch := range g.histories {
+		watch.Settle(idle)
+	}
+	w := sweep{Guard: g, spec: s, idle: idle, keeper: keeper{store: g.store}}
+	w.run(last)
+	for _, dir := range s.Editors {
+		if upper := overlay.Upper(s, private, dir); upper != nil {
+			w.settleEditor(g.moves.now(dir), upper)
+			g.View.known.save()
 		}
 		if idle { // the next command gets to see what the host now has
-			clear(g.settled)
-			for _, dir := range s.Editors {
-				overlay.Reset(s, private, dir)
-			}
+			overlay.Reset(s, private, dir)
 		}
-		g.Survey.remember(s, w.found)
 	}
 	return append(w.keeper.events, g.unsavedSettings(s, private)...)
 }
 
 // Close ends the run. A nil Guard has none.
 func (g *Guard) Close() {
-	if g != nil {
-		g.unmark()
+	if g == nil {
+		return
 	}
+	for _, watch := range g.histories {
+		watch.Close()
+	}
+	g.View.index.Save()
+	g.moves.close()
+	g.unmark()
 }
 
 // unsavedSettings reads on in git's log.
@@ -119,8 +179,8 @@ func (g *Guard) configNamedIn(s *spec.Spec, line string) string {
 	if !strings.HasPrefix(line, "error ") {
 		return ""
 	}
-	here := g.Survey.RepoOf(s.Dir)
-	for _, repo := range g.Survey.Repos {
+	here := g.View.found.RepoOf(s.Dir + "/.git")
+	for _, repo := range g.View.found.Repos {
 		config := repo.Common + "/config"
 		byRelativeName := repo == here && strings.Contains(line, " .git/config")
 		named := byRelativeName || strings.Contains(line, config)

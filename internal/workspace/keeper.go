@@ -87,16 +87,20 @@ func (k *keeper) moveOut(path string) {
 }
 
 // replace moves a file out and leaves content in its place.
-func (k *keeper) replace(path string, content []byte) {
+func (k *keeper) replace(path string, content []byte, outcome spec.Cause) {
 	held, done := k.change(path, func(name string) (string, error) {
+		info, err := os.Lstat(name)
+		if err != nil {
+			return "", err
+		}
 		held, err := k.move(name, path)
 		if err == nil {
-			err = create(name, content, 0o666)
+			err = create(name, content, info.Mode().Perm())
 		}
 		return held, err
 	})
 	if done {
-		k.report(path, event.Trimmed, held)
+		k.report(path, outcome, held)
 	}
 }
 

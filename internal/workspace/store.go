@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -51,12 +52,13 @@ func (s Store) Mark() (unmark func()) {
 }
 
 // Unswept returns those of the protected paths that appeared after the start of
-// a run that was killed, and forgets such runs.
-func (s Store) Unswept(protected []string) (found []string) {
+// a run that was killed, and whether there was one. It forgets such runs.
+func (s Store) Unswept(protected []string) (found []string, killed bool) {
 	const limit = 1024
 	markers, _ := paths.List(s.State+"/runs", limit)
 	for _, marker := range markers {
 		if since, ok := s.claim(s.State + "/runs/" + marker.Name); ok {
+			killed = true
 			for _, path := range protected {
 				if createdAfter(path, since) && !slices.Contains(found, path) {
 					found = append(found, path)
@@ -64,12 +66,12 @@ func (s Store) Unswept(protected []string) (found []string) {
 			}
 		}
 	}
-	return found
+	return found, killed
 }
 
 // claim removes the marker of a run that is over, unless a run in another
 // workspace has yet to read it. For this workspace it returns the run's start.
-func (s Store) claim(marker string) (since moment, ours bool) {
+func (s Store) claim(marker string) (since index.Moment, ours bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, false
@@ -85,5 +87,5 @@ func (s Store) claim(marker string) (since moment, ours bool) {
 	if abandoned || written && (workspace == s.Workspace || !paths.Exists(workspace)) {
 		ours = unix.Unlink(marker) == nil && workspace == s.Workspace
 	}
-	return moment(stat.Mtim.Nano()), ours
+	return index.Moment(stat.Mtim.Nano()), ours
 }

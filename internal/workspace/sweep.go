@@ -10,105 +10,148 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
 )
 
-// A sweep looks only into folders that changed, so its bounds can be wider than
-// a survey's. The manual states them.
-const (
-	sweepEntries = 50_000
-	sweepPerDir  = 4096
-)
-
-// A sweep finds what commands left under protected names, and moves it out. A mount
-// cannot cover a path that does not exist.
+// A sweep scans again, and deals with all that the Guard's View lacks. A mount cannot
+// cover a path that does not exist.
 type sweep struct {
+	*Guard
 	spec   *spec.Spec
-	survey *Survey
-	start  moment
+	now    *index.Contents
 	keeper keeper
-	// idle says that the sandbox has no process.
-	idle bool
-	// found collects what later surveys should know.
-	found Memory
-
-	budget  int
-	visited map[string]bool
-	// arrived holds the directories that are where the survey saw none.
-	arrived  map[string]bool
-	restores []func()
+	// live says that a command still runs, and idle that the sandbox has no process.
+	live, idle bool
+	restores   []func()
+	// askedGit is the time that went into running git, which the next sweep will not need.
+	askedGit time.Duration
 }
 
-func (w *sweep) run() {
-	w.budget, w.visited, w.arrived = sweepEntries, map[string]bool{}, map[string]bool{}
-	for _, tree := range w.survey.loose {
-		w.makeSearchable(tree)
-		if paths.Exists(tree + "/.git") {
-			w.vetRepo(tree, true)
-		}
+func (w *sweep) run(last Command) {
+	w.scan()
+	changed := w.now != w.View.found
+	if changed {
+		w.vetCovers()
 	}
-	var queue []string
-	for _, dir := range w.survey.folders {
-		switch {
-		case !w.commandCouldWrite(dir):
-		case w.modifiedSinceStart(dir):
-			queue = append(queue, w.inspect(dir, sweepPerDir)...)
-		case slices.Contains(w.survey.roots, dir):
-			w.inspect(dir, surveyPerDir) // in case a file server's clock lags
-		}
-	}
-	for _, dir := range w.survey.gitDirs {
-		w.vetGitDir(dir, true)
+	if changed || len(w.View.loose) > 0 {
+		w.vetRepos()
+		w.vetNames()
 	}
 	for _, path := range w.spec.Missing {
-		w.moveOutIfMade(path)
-	}
-	for _, path := range w.spec.Dropped {
-		if w.checkedOut(path, true) { // most likely the user's git brought it back
-			w.keeper.events = append(w.keeper.events, event.Gap("protect", event.BrieflyUncovered, path))
-		} else {
-			w.moveOutIfMade(path)
+		if changed || !w.View.index.Watches(paths.Parent(path)) {
+			w.moveOutIfMade(w.moves.now(path))
 		}
 	}
 	for dir, before := range w.spec.Listed {
-		w.moveOutAdded(dir, before)
+		w.moveOutAdded(w.moves.now(dir), before)
 	}
-	for _, repo := range w.survey.Repos {
-		w.vetGitlinks(repo)
+	if changed && !w.live {
+		w.suspectAdded()
+		w.tellGaps()
 	}
-	for ; len(queue) > 0 && w.budget > 0; queue = queue[1:] {
-		queue = append(queue, w.inspect(queue[0], sweepPerDir)...)
-	}
-	if len(queue) > 0 {
-		w.keeper.events = append(w.keeper.events, event.Gap("protect", event.SweepBound, ""))
-	}
+	w.vetShown(last)
 	for _, restore := range slices.Backward(w.restores) {
 		restore()
+	}
+	w.View.known.save()
+}
+
+func (w *sweep) scan() {
+	x, unlock := w.View.index, w.makeSearchable
+	if w.live {
+		unlock = nil // the command may be testing what a locked folder does
+	}
+	w.now = x.Scan(unlock)
+	if w.now != w.View.found && w.moves.update() {
+		x.SetScope(w.moves.scope(x.Scope()))
+		w.now = x.Scan(unlock)
+	}
+}
+
+func (w *sweep) tell(events ...event.Event) { w.keeper.events = append(w.keeper.events, events...) }
+
+func (w *sweep) tellGaps() {
+	for guarantee, gaps := range gapsOf(w.now) {
+		for _, gap := range gaps {
+			w.tell(event.Gap(guarantee, gap.Cause, gap.Subject))
+		}
+	}
+	if w.now.Crowded != "" && w.View.found.Crowded == "" {
+		w.tell(event.Note(event.SearchBound, w.now.Crowded, ""))
+	}
+	for _, dir := range w.now.Locked {
+		if commandCouldEnter(dir) && w.commandCouldWrite(dir) {
+			w.tell(event.Gap("protect", event.NotSearched, dir), event.Note(event.NotSearched, dir, ""))
+		}
 	}
 }
 
 // commandCouldWrite reports whether a path was writable, and is not one that the
 // policy unprotects or that this host cannot protect.
 func (w *sweep) commandCouldWrite(path string) bool {
-	path = filepath.Clean(path)
-	if !w.spec.Mounts.At(path).WritesHost() || w.spec.IsUnenforced(path) {
+	path = w.moves.then(filepath.Clean(path))
+	m := w.spec.Mounts.At(path)
+	if m.Cover && m.Path == path && w.gone[path] {
+		m = w.spec.Mounts.Around(path)
+	}
+	if !m.WritesHost() || w.spec.IsUnenforced(path) {
 		return false
 	}
 	_, protected := w.spec.Protector(path)
 	return protected || !w.spec.IsUnprotected(path)
 }
 
-// containsCoveredPath reports whether a directory in the workspace holds a path that
-// is hidden, or that the policy protects.
-func (w *sweep) containsCoveredPath(dir string) bool {
-	s := w.spec
-	if dir == s.Project || !paths.Within(dir, s.Project) {
-		return false
+// vetCovers looks at what the host has done to the covered files. The kernel drops a
+// cover with its file, so what is there now may as well be a command's work.
+func (w *sweep) vetCovers() {
+	for path, was := range w.View.covered {
+		m := w.spec.Mounts[path]
+		if !m.Cover || w.gone[path] {
+			continue
+		}
+		switch is := identify(w.moves.now(path)); {
+		case is == was:
+		case !is.exists():
+			w.gone[path] = w.isRipe("gone " + path) // an editor may be about to put it back
+		case m.Hides():
+			w.tell(event.Gap("read", event.BrieflyUncovered, path))
+		default:
+			w.tell(event.Gap("protect", event.BrieflyUncovered, path))
+		}
 	}
-	inDir := func(path string) bool { return paths.Within(filepath.Clean(s.Absolute(path)), dir) }
-	return paths.AnyUnder(s.Hidden, dir) || slices.ContainsFunc(s.Policy.Protect, inDir)
 }
 
-func (w *sweep) modifiedSinceStart(path string) bool { return modifiedAfter(path, w.start) }
+// isUsers reports whether a path was there before the command, perhaps under another
+// name. Only the host can rename what is covered.
+func (w *sweep) isUsers(path string) bool {
+	then := w.moves.then(path)
+	if _, was := w.View.covered[then]; was && !w.gone[then] {
+		return true
+	}
+	if w.View.found.Crowded != "" && !modifiedAfter(path, w.start) {
+		return true
+	}
+	former, renamed := w.formerPaths()[identify(path)]
+	if !renamed {
+		return false
+	}
+	_, protected := w.spec.Protector(former)
+	isPinned := filepath.Base(former) == ".git" && !w.spec.IsUnprotected(former)
+	onlyHostCould := protected || isPinned
+	return onlyHostCould && filepath.Base(former) == filepath.Base(path)
+}
+
+// isRipe reports whether it is time to act on a finding. While a command runs, it gets
+// until the next look to finish what it is writing, or to delete it.
+func (w *sweep) isRipe(finding string) bool {
+	if !w.live || w.noticed[finding] {
+		return true
+	}
+	w.noticed[finding], w.lookAgain = true, true
+	return false
+}
 
 // makeSearchable opens up a directory that a command locked to keep the sweep out,
 // until the sweep ends.
@@ -118,7 +161,7 @@ func (w *sweep) makeSearchable(path string) {
 		return
 	}
 	locked := stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Mode&0o700 != 0o700
-	if !locked || !w.start.reached(stat.Ctim) || !w.commandCouldWrite(path) {
+	if !locked || !w.commandCouldWrite(path) {
 		return
 	}
 	if dir, err := openDir(path); err == nil {
@@ -130,60 +173,69 @@ func (w *sweep) makeSearchable(path string) {
 	}
 }
 
-// inspect deals with a folder's entries, and returns the subfolders to go on with.
-func (w *sweep) inspect(dir string, limit int) (next []string) {
-	surveyed, arrived := w.survey.seen[dir], w.arrived[dir]
-	w.makeSearchable(dir)
-	entries, _ := list(dir, min(limit, max(w.budget, 0)))
-	w.budget -= len(entries) + 1
-	if isGitDir(dir, entries) {
-		w.vetGitDir(dir, surveyed || arrived || createdAfter(dir, w.start))
-	}
-	if pointer := dir + "/.git"; !w.survey.seen[pointer] && has(entries, ".git") {
-		w.vetRepo(dir, surveyed || arrived || createdAfter(pointer, w.start))
-	}
-	for _, entry := range entries {
-		switch path := dir + "/" + entry.Name; {
-		case w.survey.seen[path], entry.Name == ".git":
-		case slices.Contains(spec.SettingsNames, entry.Name):
-			w.vetSettings(path, surveyed, arrived)
-		case entry.Type != unix.DT_DIR, spec.IsToolOutput(entry.Name), entry.Name == "objects" && w.visited[dir]:
-		case arrived, w.survey.complete[dir] && !w.survey.present[path]:
-			w.arrived[path] = true
-			next = append(next, path)
-		case w.modifiedSinceStart(path):
-			next = append(next, path)
+func (w *sweep) vetNames() {
+	for _, link := range w.now.Detours {
+		if !w.isUsers(link) {
+			w.moveOut(link)
 		}
 	}
-	return next
+	vetted := map[string]bool{}
+	for _, path := range w.now.Settings {
+		outer := paths.Parent(path)
+		for outer != "/" && !vetted[outer] {
+			outer = paths.Parent(outer)
+		}
+		// What lies in another protected name goes with that, or stays with it.
+		if outer == "/" && w.commandCouldWrite(path) && !w.isUsers(path) {
+			vetted[path] = true
+			w.vetSettings(path)
+		}
+	}
 }
 
 // vetSettings deals with a protected name that no mount covered.
-func (w *sweep) vetSettings(path string, surveyed, arrived bool) {
-	// Where the survey did not reach, an old one is the user's own.
-	usersOwn := !surveyed && !arrived && !w.modifiedSinceStart(path)
-	if usersOwn || !w.commandCouldWrite(path) {
+func (w *sweep) vetSettings(path string) {
+	if w.live && isEmptyDir(path) {
+		w.stillEmpty[path] = true
 		return
 	}
 	w.makeSearchable(path)
-	if w.checkedOut(path, slices.Contains(spec.EditorNames, filepath.Base(path))) {
+	version := signature(path)
+	if version == w.View.unmounted[path] || version == w.accepted[path] || !w.isRipe(path) {
 		return
 	}
-	if surveyed || createdAfter(path, w.start) {
+	repo := w.now.RepoOf(path)
+	inClone := repo != nil && w.isClone(repo)
+	switch {
+	case inClone && w.live: // git may still be at work, and no tool has it open yet
+		return
+	case w.isCheckedOut(repo, path):
+		if w.gone[w.moves.then(path)] { // most likely the user's git brought it back
+			w.tell(event.Gap("protect", event.BrieflyUncovered, path))
+		} else if !inClone {
+			w.tell(event.Note(event.Switched, path, ""))
+		}
+	case inClone && isAllTracked(repo, path):
+		w.tell(event.Gap("protect", event.CameWithClone, path), event.Note(event.CameWithClone, path, ""))
+	default:
 		w.moveOut(path)
 		return
 	}
-	w.found.Folders = append(w.found.Folders, filepath.Dir(path))
-	w.keeper.events = append(w.keeper.events, event.Gap("protect", event.BeyondSearch, path), event.Note(event.NowProtected, path, ""))
+	w.accepted[path] = version
+}
+
+func isEmptyDir(path string) bool {
+	entries, complete := paths.List(path, 1)
+	return complete && len(entries) == 0
 }
 
 // moveOutAdded moves out the new entries of a protected directory that had to stay writable.
 func (w *sweep) moveOutAdded(dir string, before []paths.Entry) {
-	if !w.modifiedSinceStart(dir) {
+	if !modifiedAfter(dir, w.start) {
 		return
 	}
 	w.makeSearchable(dir)
-	after, _ := paths.List(dir, sweepEntries)
+	after, _ := paths.List(dir, maxEntries)
 	for _, entry := range after {
 		if !slices.Contains(before, entry) {
 			w.moveOut(dir + "/" + entry.Name)
@@ -192,26 +244,30 @@ func (w *sweep) moveOutAdded(dir string, before []paths.Entry) {
 }
 
 func (w *sweep) moveOut(path string) {
-	switch {
-	case !w.commandCouldWrite(path):
-	case paths.AnyUnder(w.spec.Unprotected, path) && paths.Type(path) == unix.DT_DIR:
-		entries, _ := paths.List(path, sweepEntries)
-		for _, entry := range entries {
-			w.moveOut(path + "/" + entry.Name)
-		}
-	default:
+	if !w.commandCouldWrite(path) || !w.isRipe(path) {
+		return
+	}
+	w.makeSearchable(filepath.Dir(path))
+	w.makeSearchable(path)
+	if !paths.AnyUnder(w.spec.Unprotected, w.moves.then(path)) || paths.Type(path) != unix.DT_DIR {
+		delete(w.noticed, path)
 		w.keeper.moveOut(path)
+		return
+	}
+	entries, _ := paths.List(path, maxEntries)
+	for _, entry := range entries {
+		w.moveOut(path + "/" + entry.Name)
 	}
 }
 
-// moveOutIfMade moves out a path that was missing, or the link that now leads
-// in its place.
+// moveOutIfMade moves out a path that was missing, or the link that now leads in its place.
 func (w *sweep) moveOutIfMade(path string) {
-	if w.visited[filepath.Dir(path)] && slices.Contains(spec.GitControls, filepath.Base(path)) {
+	_, inGitDir := slices.BinarySearch(w.now.GitDirs, filepath.Dir(path))
+	if inGitDir && slices.Contains(git.Controls, filepath.Base(path)) {
 		return // vetGitDir has judged it
 	}
 	found := paths.Resolve(path)
-	if os.IsPermission(found.Err) {
+	if os.IsPermission(found.Err) && !w.live {
 		for end := range path {
 			if path[end] == '/' {
 				w.makeSearchable(path[:end])
@@ -222,8 +278,7 @@ func (w *sweep) moveOutIfMade(path string) {
 	if len(found.Links) > 0 {
 		w.moveOut(found.Links[0].Path)
 	} else if found.Exists() {
-		w.makeSearchable(filepath.Dir(path))
-		w.makeSearchable(path)
 		w.moveOut(path)
 	}
 }
+

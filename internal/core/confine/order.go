@@ -228,11 +228,11 @@ func (c *Sandbox) Amend(s *spec.Spec, lift []string, mounts ...spec.Mount) error
 		unseen := "amendment-" + strconv.Itoa(c.amendments)
 		b.For("mount", m.Path)
 		switch {
-		case m.Cover:
-			b.addCover(m)
 		case m.Kind == spec.Generated:
 			b.WriteFile(spawn.Cwd, unseen, m.Content, unix.O_CREAT|unix.O_EXCL, 0o444)
 			b.cover(unseen, m.Path)
+		case m.Cover:
+			b.addCover(m)
 		default:
 			b.mkdir(spawn.Cwd, unseen, 0o700)
 			b.pin(m, unseen)

@@ -14,15 +14,12 @@ import (
 func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec.Spec, changed []spec.Mount) {
 	editors := s.Editors
 	s.Covers, s.Mounts = newer.Covers, maps.Clone(s.Mounts)
-	s.Editors, s.Dropped, s.Unenforced = editors, slices.Clip(s.Dropped), slices.Clip(s.Unenforced)
+	s.Editors, s.Unenforced = editors, slices.Clip(s.Unenforced)
 	for path, m := range s.Mounts {
 		gone := m.Cover && fs.Lstat(path).Err != nil // the kernel dropped it with its file
 		lifted := lift && m.Cover && s.Host.UserNamespaces && !stays(&s, m, newer.Mounts[path])
 		if gone || lifted {
 			delete(s.Mounts, path)
-		}
-		if _, protected := s.Protected[path]; gone && protected {
-			s.Dropped = append(s.Dropped, path)
 		}
 	}
 	for m := range newer.Mounts.Sorted {
@@ -55,6 +52,7 @@ func Amend(s spec.Spec, newer *spec.Spec, fs paths.FS, lift bool) (amended *spec
 // none does, as it would keep what the host has replaced in view.
 func stays(s *spec.Spec, cover, wanted spec.Mount) bool {
 	bothProtect := cover.ShowsHost() && wanted.ShowsHost()
-	alike := bothProtect || cover.Kind == wanted.Kind
+	bothHide := cover.Kind == wanted.Kind && cover.Content == wanted.Content
+	alike := bothProtect || bothHide
 	return wanted.Cover && alike && !paths.WithinAny(cover.Path, s.Staged)
 }

@@ -48,7 +48,7 @@ func (d *Draft) keepWithLandlock(m spec.Mount) {
 	around := s.Mounts.Around(m.Path)
 	takesAway := m.Cover || m.Kind == spec.Private || !m.Writable
 	switch {
-	case m.Kind == spec.Link || m.Kind == spec.Generated:
+	case m.Kind == spec.Link, m.Kind == spec.Generated && !m.Cover:
 	case around.Writable && !m.Device && !m.Socket:
 		if takesAway {
 			s.Unenforced = append(s.Unenforced, m.Path)
@@ -77,7 +77,7 @@ func (d *Draft) addStandIn(m spec.Mount, privateHome string) {
 			return
 		}
 	}
-	if m.Kind == spec.Generated {
+	if m.Kind == spec.Generated && !m.Cover {
 		m.Path, m.Content = standIn, d.withStandIn(m.Content)
 		d.put(m)
 	} else if d.s.Mounts[m.Path].Kind == spec.Bind {

@@ -15,11 +15,16 @@ import (
 
 // Findings are what the granted directories hold. They can only take rights away.
 type Findings struct {
-	// Settings lists what git, an editor, an agent or jail acts on unasked, whether
-	// it exists or not. Unsearchable lists what could not be looked into.
-	Settings, Unsearchable []string
-	// Secrets lists the .env files that git does not track.
-	Secrets []string
+	// Settings lists what git, an editor, an agent or jail acts on unasked, whether it
+	// exists or not. Editors lists, sorted, those that git must be able to switch.
+	Settings, Editors []string
+	// Secrets lists the files to hide, and Unsearchable the directories that could not be
+	// looked into. Redacted holds the files to show with other content.
+	Secrets, Unsearchable []string
+	Redacted              map[string]string
+	// Gaps says, by guarantee, what the search could not rule out.
+	Gaps    map[string][]spec.Reason
+	Notices []spec.Reason
 	// Worktrees maps the git directories of linked worktrees to their work trees.
 	Worktrees map[string]string
 	// Tracks reports whether git tracks a file, or anything in a directory.
@@ -29,20 +34,13 @@ type Findings struct {
 // addCovers protects and hides what lies in the granted directories.
 func (d *Draft) addCovers(found Findings) {
 	s := &d.s
-	s.Protected, s.Listed, d.tracks = map[string]spec.Origin{}, map[string][]paths.Entry{}, found.Tracks
-	for _, path := range found.Unsearchable {
-		d.protect(path, spec.Origin{Cause: spec.Unsearchable})
-	}
+	s.Protected, s.Listed, d.found = map[string]spec.Origin{}, map[string][]paths.Entry{}, found
+	s.Unchecked, s.Notices = found.Gaps, append(s.Notices, found.Notices...)
 	for _, value := range d.outerFirst(s.Policy.Protect) {
 		d.protect(s.Absolute(value), spec.Origin{Cause: spec.PolicyProtects, Key: "files.protect", Value: value})
 	}
 	for _, path := range found.Settings {
 		d.protect(path, runsUnasked)
-	}
-	for _, path := range paths.Under(s.Granted, s.Workspace) {
-		if spec.HasProtectedName(path[len(s.Workspace):]) && filepath.Base(path) != ".git" {
-			d.protect(path, runsUnasked)
-		}
 	}
 	for _, gitDir := range slices.Sorted(maps.Keys(found.Worktrees)) {
 		d.coverWorktree(gitDir, found.Worktrees[gitDir])
@@ -51,6 +49,12 @@ func (d *Draft) addCovers(found Findings) {
 	d.coverOwnDirs()
 	for _, path := range found.Secrets {
 		d.hide(path, spec.Origin{Cause: spec.Untracked}, s.Unhidden)
+	}
+	for _, path := range slices.Sorted(maps.Keys(found.Redacted)) {
+		d.hide(path, spec.Origin{Cause: spec.HoldsToken}, s.Unhidden)
+	}
+	for _, dir := range found.Unsearchable {
+		d.hide(dir, spec.Origin{Cause: spec.Unsearchable}, s.Unhidden)
 	}
 	for _, value := range d.outerFirst(s.Policy.Hide) {
 		path := s.Absolute(value)
@@ -139,7 +143,7 @@ func (d *Draft) protect(path string, origin spec.Origin) {
 
 func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin spec.Origin) {
 	s, path := &d.s, found.Path
-	editorSettings := origin.Key == "" && found.IsDir() && slices.Contains(spec.EditorNames, filepath.Base(path))
+	_, isEditors := slices.BinarySearch(d.found.Editors, path)
 	switch {
 	case around.Kind == spec.Overlay: // under review, it is applied only when named
 	case !found.Exists():
@@ -152,7 +156,7 @@ func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin s
 				d.protect(path+"/"+entry.Name, origin)
 			}
 		}
-	case editorSettings && d.tracks(path):
+	case isEditors && found.IsDir() && origin.Key == "":
 		d.pinAbove(path)
 		overlay := privateOverlay(path, []string{path}, origin)
 		overlay.Cover = true
@@ -200,7 +204,9 @@ func (d *Draft) hide(path string, origin spec.Origin, exceptions []string) {
 	switch {
 	case cover.Dir && len(s.Mounts.Below(found.Path)) > 0:
 		cover.Kind = spec.Skeleton
-	case locked, !cover.Dir && d.tracks(found.Path): // git would commit an empty one
+	case origin.Cause == spec.HoldsToken:
+		cover.Kind, cover.Content = spec.Generated, d.found.Redacted[path]
+	case locked, origin.Cause == spec.Unsearchable, !cover.Dir && d.found.Tracks(found.Path): // git would commit an empty one
 		cover.Kind = spec.Unreadable
 	}
 	d.put(cover)

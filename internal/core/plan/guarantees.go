@@ -40,6 +40,11 @@ func guaranteesOf(s *spec.Spec) spec.Guarantees {
 			l.weaken(name, spec.PolicyAllowsCall, call)
 		}
 	}
+	for name, gaps := range s.Unchecked {
+		for _, gap := range gaps {
+			l.weaken(name, gap.Cause, gap.Subject)
+		}
+	}
 	l["limits"] = s.Limits.Guarantee
 	if policy.Access != spec.AccessWrite && policy.Access != spec.AccessReview && len(policy.Write) == 0 {
 		l["protect"] = spec.Guarantee{Off: true}

@@ -51,7 +51,9 @@ func (d *Draft) addLandlock() {
 			if s.Shared && paths.Within(m.Path, spec.OwnDir) { // Amend replaces those
 				m.Path = spec.OwnDir
 			}
-			d.addRule(m.Path, ll.AccessFSReadFile, host.UserNamespaces)
+			if !m.Cover { // the mount around it has the rule
+				d.addRule(m.Path, ll.AccessFSReadFile, host.UserNamespaces)
+			}
 		}
 	}
 }

@@ -57,7 +57,7 @@ type Draft struct {
 	in       Input
 	resolver paths.Resolver
 	gitDir   string
-	tracks   func(path string) bool
+	found    Findings
 }
 
 // Begin plans as far as the system's files. Those can be mounted while Finish, which

@@ -203,12 +203,12 @@ func (s *state) signalAll(signal unix.Signal) (any bool) {
 		return sys(unix.SYS_KILL, ^uintptr(0), uintptr(signal), 0, 0) == 0
 	}
 	fd := sys(unix.SYS_OPENAT, atCwd, uintptr(unsafe.Pointer(&s.children)), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	for i := 0; fd < 0 && i < s.used && i < MaxCommands; i++ { // the kernel keeps no such list
+	for i := uint(0); fd < 0 && i < uint(s.used) && i < MaxCommands; i++ { // the kernel keeps no such list
 		any = s.commands[i].signal(signal) || any
 	}
 	for pid, size := uintptr(0), 1; size > 0; {
 		size = sys(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&s.text)), uintptr(len(s.text)), 0)
-		for i := 0; i < size && i < len(s.text); i++ {
+		for i := uint(0); int(i) < size && i < uint(len(s.text)); i++ {
 			if digit := s.text[i] - '0'; digit <= 9 {
 				pid = pid*10 + uintptr(digit)
 			} else if pid != 0 {

@@ -67,8 +67,6 @@ type Covers struct {
 	StagedLinks []string
 	// Missing lists the protected paths that do not exist, so that no mount covers them.
 	Missing []string
-	// Dropped lists those whose covers went when the host removed them, while commands ran.
-	Dropped []string
 	// Listed holds the entries of the protected directories that stay writable for
 	// the sake of an exception in them.
 	Listed map[string][]paths.Entry
@@ -77,6 +75,8 @@ type Covers struct {
 	Editors []string
 	// Unenforced lists the paths that would be covered on a host with namespaces.
 	Unenforced []string
+	// Unchecked says, by guarantee, what the search of those directories could not rule out.
+	Unchecked map[string][]Reason
 	// Unprotected and Unhidden are the policy's exceptions.
 	Unprotected, Unhidden []string
 }

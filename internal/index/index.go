@@ -1,0 +1,142 @@
+// Package index finds every secret file, protected name and repository below a set of
+// directories. Like git's untracked cache, it keeps each folder's change time and the
+// names that matter in it, and lists a folder again only when that time has moved.
+//
+// A stored index only saves work: one that is missing or damaged is built again.
+package index
+
+import (
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+)
+
+// MaxFolders bounds a scan. The manual states it.
+const MaxFolders = 200_000
+
+// A Scope says where to search. Its paths hold no links.
+type Scope struct {
+	// Roots are searched, less Omit and the skipped folders. None lies in another.
+	Roots, Omit []string
+	// Always lists folders in the roots that are searched wherever they lie.
+	Always []string
+	// GitDir is the root that is a git directory, if one is.
+	GitDir string
+	// Outer lists the repositories outside the roots whose indexes have a say in them.
+	Outer []git.Repo
+	// Ignores are the user's patterns for every repository.
+	Ignores string
+}
+
+// Contents is what a scan found, by absolute path. Nothing changes it.
+type Contents struct {
+	// Settings lists the protected names, and Links the links in those. Detours lists the
+	// links in the place of a folder that leads to one, such as .github.
+	Settings, Links, Detours []string
+	// Confidential lists the files whose names say that they may hold a secret.
+	Confidential, Instructions []string
+	// Trees lists the folders that have a .git. GitDirs lists the git directories in the roots.
+	Trees, GitDirs []string
+	// Repos holds the repositories of Trees and of Scope.Outer, by work tree.
+	Repos map[string]*Tracked
+	// Locked lists the folders that cannot be looked into.
+	Locked []string
+	// Crowded is empty unless the scan reached MaxFolders. It is then the folder whose
+	// omission would help the most.
+	Crowded string
+}
+
+// RepoOf returns the innermost repository around path, or nil.
+func (c *Contents) RepoOf(path string) *Tracked {
+	for len(path) > 1 {
+		if path = paths.Parent(path); c.Repos[path] != nil {
+			return c.Repos[path]
+		}
+	}
+	return nil
+}
+
+// An Index is for one goroutine at a time.
+type Index struct {
+	stateDir string
+	scope    Scope
+	trees    []*tree
+	walks    int
+	// found is from the last walk, which also depended on the files in read.
+	found *Contents
+	read  Stamps
+}
+
+// New returns an empty index, which starts from what is stored in a state directory.
+func New(stateDir string) *Index { return &Index{stateDir: stateDir} }
+
+// Scope returns where the index searches.
+func (x *Index) Scope() Scope { return x.scope }
+
+// SetScope says where to search from now on.
+func (x *Index) SetScope(scope Scope) {
+	known := x.trees
+	x.scope, x.trees, x.found = scope, nil, nil
+	for _, root := range scope.Roots {
+		if i := slices.IndexFunc(known, func(t *tree) bool { return t.root == root }); i >= 0 {
+			x.trees = append(x.trees, known[i])
+		} else {
+			x.trees = append(x.trees, load(x.stateDir, root, root == scope.GitDir))
+		}
+	}
+}
+
+// Scan returns what the roots hold now: the same Contents as last time, if nothing that
+// matters has changed. unlock, unless nil, may open up a folder that is locked.
+func (x *Index) Scan(unlock func(dir string)) *Contents {
+	changed := x.found == nil || x.read.Stale()
+	for _, t := range x.trees {
+		changed = t.check() || changed
+	}
+	if changed {
+		x.walks++
+		x.found, x.read = newWalk(x, unlock).run()
+	}
+	return x.found
+}
+
+// Glance reports whether a name that matters has appeared in one of a few folders
+// since the last scan. It costs little, however large the index is.
+func (x *Index) Glance(dirs []string) bool {
+	for _, dir := range dirs {
+		f := x.folder(dir)
+		if f == nil || stampOf(dir, unix.AT_SYMLINK_NOFOLLOW) == f.stamp {
+			continue
+		}
+		now := folder{path: dir}
+		x.treeOf(dir).list(&now)
+		for e := range now.each {
+			if e.kind != 0 && !f.has(func(old entry) bool { return old == e }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Watches reports whether a scan notices a new entry in a folder.
+func (x *Index) Watches(dir string) bool { return x.folder(dir) != nil }
+
+func (x *Index) folder(dir string) *folder {
+	if t := x.treeOf(dir); t != nil {
+		return t.byPath[dir]
+	}
+	return nil
+}
+
+func (x *Index) treeOf(path string) *tree {
+	for _, t := range x.trees {
+		if paths.Within(path, t.root) {
+			return t
+		}
+	}
+	return nil
+}

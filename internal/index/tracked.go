@@ -1,0 +1,91 @@
+package index
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
+)
+
+// Tracked is a repository, with the part of its index that jail asks about on every
+// start. Commands write that index, so it proves nothing by itself.
+type Tracked struct {
+	git.Repo
+	// Whole says that the index could be read to its end.
+	Whole bool
+	// Confidential holds the object ids of the files that may hold a secret, by path from the top.
+	Confidential map[string]string
+
+	// settings lists the protected names with tracked files, and unskipped what git
+	// tracks or enters in skipped folders. Both are sorted paths from the top.
+	settings, unskipped []string
+	stamp               Stamp
+}
+
+// ID returns the object id of a tracked file, or "".
+func (t *Tracked) ID(file string) string {
+	if t == nil {
+		return ""
+	}
+	if names.OfPath(file).Confidential() {
+		return t.Confidential[strings.TrimPrefix(file, t.Tree+"/")]
+	}
+	return string(t.Repo.Tracked(file)[file])
+}
+
+// HasSettings reports whether git tracks a protected name, or anything in it.
+func (t *Tracked) HasSettings(path string) bool {
+	if t == nil {
+		return false
+	}
+	_, found := slices.BinarySearch(t.settings, strings.TrimPrefix(path, t.Tree+"/"))
+	return found
+}
+
+// readTracked also returns how many entries it read.
+func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
+	t = &Tracked{Repo: repo, Confidential: map[string]string{}, stamp: stamp}
+	settings, unskipped := map[string]bool{}, map[string]bool{}
+	dir := "/"
+	whole, split := repo.ScanIndex(func(e git.Entry) bool {
+		count++
+		cut := bytes.LastIndexByte(e.Name, '/')
+		if !e.Gitlink && string(e.Name[:max(cut, 0)]) != dir {
+			dir = string(e.Name[:max(cut, 0)])
+			settings[names.ProtectedPart(dir)] = true
+			for _, part := range skippedAbove(dir) {
+				unskipped[part] = true
+			}
+		}
+		switch kind := names.Of("/"+dir, string(e.Name[cut+1:])); {
+		case e.Gitlink: // it may lie behind a link, or in a folder that is skipped
+			unskipped[string(e.Name)] = true
+		case kind.Confidential():
+			t.Confidential[string(e.Name)] = string(e.ID)
+		case kind.Protected():
+			settings[string(e.Name)] = true
+		}
+		return true
+	})
+	if split { // its other file can change by itself
+		t.stamp = unknown
+	}
+	maps.DeleteFunc(unskipped, func(name string, _ bool) bool { return !filepath.IsLocal(name) })
+	t.Whole, t.settings, t.unskipped = whole, slices.Sorted(maps.Keys(settings)), slices.Sorted(maps.Keys(unskipped))
+	return t, count
+}
+
+// skippedAbove lists the skipped folders that have dir, which holds a tracked file, below their top.
+func skippedAbove(dir string) (found []string) {
+	for dir = path.Dir(dir); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if names.OfPath(dir) == names.Skipped {
+			found = append(found, dir)
+		}
+	}
+	return found
+}

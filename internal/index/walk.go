@@ -1,0 +1,272 @@
+package index
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
+)
+
+// A depth says how far a folder is searched.
+//
+// Of a skipped folder only the top is. What lies deeper reaches a tool in three ways, and
+// each of them ends the skipping: git tracks it, a link or a .git file leads to it, or git
+// does not ignore it, so that git add would take in a repository there.
+type depth uint8
+
+const (
+	topOnly depth = iota
+	reposOnly
+	whole
+)
+
+// maxPath leaves room for a name within what a system call takes.
+const maxPath = unix.PathMax - 512
+
+// A walk goes through the index breadth first, and lists the folders that are stale or new.
+type walk struct {
+	*Index
+	unlock func(dir string)
+	found  *Contents
+	read   Stamps
+
+	queue   []visit
+	budget  int
+	omit    map[string]bool
+	ignores map[string]git.Ignore
+	// inner lists the skipped folders that have subfolders, until git's rules decide on them.
+	inner []string
+}
+
+type visit struct {
+	dir   string
+	depth depth
+}
+
+func newWalk(x *Index, unlock func(string)) *walk {
+	w := &walk{Index: x, unlock: unlock, found: &Contents{Repos: map[string]*Tracked{}}, read: Stamps{}, budget: MaxFolders, omit: map[string]bool{}}
+	for _, dir := range x.scope.Omit {
+		w.omit[dir] = true
+	}
+	return w
+}
+
+func (w *walk) run() (*Contents, Stamps) {
+	for _, t := range w.trees {
+		t.walked = make([]*folder, 0, len(t.walked))
+	}
+	for _, dir := range slices.Concat(w.scope.Roots, w.scope.Always) {
+		w.push(dir, whole)
+	}
+	for _, repo := range w.scope.Outer {
+		w.addRepo(repo)
+	}
+	for ; len(w.queue) > 0 && w.budget > 0; w.enterUnignored() {
+		for ; len(w.queue) > 0 && w.budget > 0; w.queue = w.queue[1:] {
+			w.visit(w.queue[0].dir, w.queue[0].depth)
+		}
+	}
+	if len(w.queue) > 0 {
+		w.found.Crowded = w.mostCrowded()
+	}
+	for _, t := range w.trees {
+		if len(t.byPath) > len(t.walked) {
+			maps.DeleteFunc(t.byPath, func(_ string, f *folder) bool { return f.walk != w.walks })
+		}
+	}
+	c := w.found
+	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.Trees, &c.GitDirs, &c.Locked} {
+		slices.Sort(*list)
+		*list = slices.Compact(*list)
+	}
+	return c, w.read
+}
+
+func (w *walk) push(dir string, d depth) {
+	if !w.omit[dir] {
+		w.queue = append(w.queue, visit{dir, d})
+	}
+}
+
+// follow searches the folder that a path leads to, wherever in the roots that lies.
+func (w *walk) follow(path string) {
+	found := paths.Resolve(path)
+	if path != "" && found.IsDir() && w.treeOf(found.Path) != nil && !paths.WithinAny(found.Path, w.scope.Omit) {
+		w.push(found.Path, whole)
+	}
+}
+
+func (w *walk) visit(dir string, d depth) {
+	t := w.treeOf(dir)
+	if t == nil {
+		return
+	}
+	f := t.byPath[dir]
+	if f == nil {
+		f = &folder{path: dir, stale: true}
+		t.byPath[dir] = f
+	}
+	if f.walk != w.walks {
+		// Long paths count for more, which bounds the memory too.
+		t.walked, w.budget = append(t.walked, f), w.budget-1-len(dir)/512
+		w.refresh(t, f)
+	} else if f.depth >= d {
+		return
+	}
+	f.walk, f.depth = w.walks, d
+	if f.locked {
+		w.found.Locked = append(w.found.Locked, dir)
+	}
+	for e := range f.each {
+		w.note(t, dir, e, d)
+	}
+	if d == topOnly && f.has(func(e entry) bool { return e.fileType == unix.DT_DIR }) {
+		w.inner = append(w.inner, dir)
+	}
+}
+
+func (w *walk) refresh(t *tree, f *folder) {
+	if len(f.path) > maxPath {
+		f.stamp, f.stale, f.locked = stampOf(f.path, unix.AT_SYMLINK_NOFOLLOW), false, true
+		return
+	}
+	if f.stale || f.locked {
+		t.list(f)
+	}
+	if f.locked && w.unlock != nil {
+		w.unlock(f.path)
+		t.list(f)
+	}
+}
+
+func (w *walk) note(t *tree, dir string, e entry, d depth) {
+	c, path, isDir := w.found, dir+"/"+e.name, e.fileType == unix.DT_DIR
+	switch {
+	case e.kind == gitPointer:
+		w.addTree(dir)
+		return
+	case e.kind == gitHead && d != reposOnly:
+		w.addIfGitDir(t, dir)
+	case d == reposOnly:
+	case e.kind.Protected():
+		c.Settings = append(c.Settings, path)
+	case e.kind == settingsLink:
+		c.Links = append(c.Links, path)
+	case e.kind == names.Above && e.fileType == unix.DT_LNK:
+		c.Detours = append(c.Detours, path)
+	case e.kind == skippedLink && d == whole:
+		w.read.Add(path)
+		w.follow(path)
+	case e.kind.Confidential() && !isDir:
+		c.Confidential = append(c.Confidential, path)
+	case e.kind == names.Instructions:
+		c.Instructions = append(c.Instructions, path)
+	}
+	switch {
+	case !isDir, d == topOnly:
+	case e.kind == names.Skipped && d == whole:
+		w.push(path, topOnly)
+	default:
+		w.push(path, d)
+	}
+}
+
+// addIfGitDir also takes one that git has yet to complete, where git keeps such.
+func (w *walk) addIfGitDir(t *tree, dir string) {
+	inGit := t.inGit(dir)
+	holdsRefs := strings.Contains(inGit+"/", "/refs/") || strings.HasSuffix(inGit, "/logs")
+	inPlace := paths.WithinAny(inGit, innerGitDirs) && !holdsRefs
+	if inPlace || git.IsGitDir(dir) {
+		w.found.GitDirs = append(w.found.GitDirs, dir)
+	}
+	if inPlace { // editors look into every worktree that a repository lists
+		w.read.Add(dir + "/gitdir")
+		w.follow(git.TreeOf(dir))
+	}
+}
+
+func (w *walk) addTree(dir string) {
+	w.found.Trees = append(w.found.Trees, dir)
+	if pointer := dir + "/.git"; paths.Type(pointer) == unix.DT_DIR {
+		w.found.GitDirs = append(w.found.GitDirs, pointer)
+		w.push(pointer, whole)
+		w.visit(pointer, whole) // it may have to be unlocked first
+	} else {
+		w.read.Add(pointer)
+	}
+	if repo := git.Open(dir); repo.GitDir != "" {
+		w.addRepo(repo)
+	}
+}
+
+func (w *walk) addRepo(repo git.Repo) {
+	if w.found.Repos[repo.Tree] != nil {
+		return
+	}
+	for _, dir := range []string{repo.GitDir, repo.Common} {
+		if w.treeOf(dir) != nil {
+			w.found.GitDirs = append(w.found.GitDirs, dir)
+			w.follow(dir)
+		}
+	}
+	tracked := w.tracked(repo)
+	w.found.Repos[repo.Tree] = tracked
+	for _, name := range tracked.unskipped {
+		path := repo.Tree + "/" + name
+		if w.unlock != nil && w.treeOf(path) != nil {
+			for end := len(repo.Tree); end < len(path); end++ {
+				if path[end] == '/' {
+					w.unlock(path[:end])
+				}
+			}
+		}
+		w.read.Add(path)
+		w.follow(path)
+	}
+}
+
+// tracked reads a repository's index, unless it is as it was.
+func (w *walk) tracked(repo git.Repo) *Tracked {
+	t := w.treeOf(repo.Tree)
+	if t == nil {
+		t = w.trees[0]
+	}
+	stamp, known := w.read.Add(repo.GitDir+"/index"), t.repos[repo.Tree]
+	if known == nil || known.Repo != repo || known.stamp != stamp || stamp == unknown {
+		var entries int
+		known, entries = readTracked(repo, stamp)
+		t.repos[repo.Tree], t.work = known, t.work+entries/16
+	}
+	if known.stamp == unknown {
+		w.read[repo.GitDir+"/index"] = unknown
+	}
+	return known
+}
+
+// mostCrowded returns the child of a root that has the most folders, seen or waiting.
+func (w *walk) mostCrowded() (most string) {
+	counts := map[string]int{}
+	count := func(dir string) {
+		if t := w.treeOf(dir); t != nil && dir != t.root {
+			name, _, _ := strings.Cut(dir[len(t.root)+1:], "/")
+			child := dir[:len(t.root)+1+len(name)]
+			if counts[child]++; counts[child] > counts[most] {
+				most = child
+			}
+		}
+	}
+	for _, waiting := range w.queue {
+		count(waiting.dir)
+	}
+	for _, t := range w.trees {
+		for _, f := range t.walked {
+			count(f.path)
+		}
+	}
+	return most
+}

@@ -1,0 +1,65 @@
+package workspace
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/index"
+)
+
+// maxEntries bounds what is read of one folder of settings.
+const maxEntries = 1 << 16
+
+// An identity stays with a file through renames and edits. File systems hand out a
+// deleted file's inode again, so it takes in the time of birth, where that is kept.
+type identity struct {
+	device, inode uint64
+	born          int64
+}
+
+// identify follows no link at the path's end. A missing file has the zero identity.
+func identify(path string) identity {
+	var stat unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_BTIME, &stat) != nil {
+		return identity{}
+	}
+	return identity{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino, stat.Btime.Sec*1e9 + int64(stat.Btime.Nsec)}
+}
+
+func (id identity) exists() bool { return id != identity{} }
+
+// modifiedAfter reports whether what is at path may have changed after a moment.
+func modifiedAfter(path string, m index.Moment) bool {
+	var stat unix.Stat_t
+	return unix.Lstat(path, &stat) == nil && m.Reached(stat.Ctim.Nano())
+}
+
+// createdAfter reports whether a file was created after a moment. Where the file
+// system does not say, it reports whether it changed.
+func createdAfter(path string, m index.Moment) bool {
+	if born := identify(path).born; born != 0 {
+		return m.Reached(born)
+	}
+	return modifiedAfter(path, m)
+}
+
+// signature changes whenever anything at or below a path does.
+func signature(path string) string {
+	var b strings.Builder
+	_ = filepath.WalkDir(path, func(file string, _ fs.DirEntry, _ error) error {
+		b.WriteString(file + spell(index.StampOf(file)))
+		return nil
+	})
+	return b.String()
+}
+
+// commandCouldEnter reports whether a command could get into a folder that jail cannot list.
+func commandCouldEnter(dir string) bool {
+	var stat unix.Stat_t
+	owned := unix.Lstat(dir, &stat) == nil && int(stat.Uid) == os.Geteuid()
+	return owned || unix.Access(dir, unix.X_OK) == nil
+}

@@ -1,0 +1,160 @@
+package workspace
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/state"
+)
+
+// A stored record is its header, and then each fact's letter and path, and its value, with
+// a NUL after both. An empty path ends it. The first version had neither values nor that end.
+const (
+	knownHeader      = "jail known paths 2\n"
+	firstKnownHeader = "jail known paths 1\n"
+)
+
+// The kinds of fact. Each but suspected lets jail cover less, so a lost record covers more.
+const (
+	made        = "m" // a work tree that a run made
+	searched    = "f" // a folder in a skipped one, where something was covered
+	commandsOwn = "o" // a confidential file that a command wrote, with that version
+	vouched     = "v" // one that the user tracks
+	suspected   = "h" // one that a command may have added to git's index; or a folder, for all in it
+	usersOwn    = "u" // the digest of an editor's file that the user had, and git took away
+)
+
+// maxFacts bounds the facts of one kind that are about no file on the disk.
+const maxFacts = 4096
+
+// known holds what only earlier runs can tell, in one record for each workspace or repository.
+type known struct {
+	stateDir string
+	// records holds values by owner, and then by letter and path. unsaved holds the new ones.
+	records, unsaved map[string]map[string]string
+}
+
+func newKnown(stateDir string) *known {
+	return &known{stateDir, map[string]map[string]string{}, map[string]map[string]string{}}
+}
+
+func (k *known) record(owner string) map[string]string {
+	if k.records[owner] == nil {
+		k.records[owner] = k.load(owner)
+	}
+	return k.records[owner]
+}
+
+func (k *known) load(owner string) map[string]string {
+	facts := map[string]string{}
+	if k.stateDir == "" || owner == "" {
+		return facts
+	}
+	content, err := os.ReadFile(filepath.Join(k.stateDir, "workspaces", state.Key(owner), "known"))
+	if first, ok := strings.CutPrefix(string(content), firstKnownHeader); ok {
+		for key := range strings.SplitSeq(first, "\x00") {
+			if len(key) > 1 && key[1] == '/' {
+				facts[key] = ""
+			}
+		}
+		return facts
+	}
+	rest, ok := strings.CutPrefix(string(content), knownHeader)
+	for ok && rest != "\x00" {
+		var key string
+		key, rest, _ = strings.Cut(rest, "\x00")
+		facts[key], rest, ok = strings.Cut(rest, "\x00")
+		ok = ok && len(key) > 1
+	}
+	if !ok && !os.IsNotExist(err) {
+		return map[string]string{suspected + owner: ""}
+	}
+	return facts
+}
+
+func (k *known) get(owner, kind, path string) (value string, ok bool) {
+	value, ok = k.record(owner)[kind+path]
+	return value, ok
+}
+
+func (k *known) list(owner, kind string) (found []string) {
+	for key := range k.record(owner) {
+		if path, ok := strings.CutPrefix(key, kind); ok {
+			found = append(found, path)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+func (k *known) set(owner, kind, path, value string) {
+	if old, ok := k.get(owner, kind, path); ok && old == value {
+		return
+	}
+	if k.unsaved[owner] == nil {
+		k.unsaved[owner] = map[string]string{}
+	}
+	k.record(owner)[kind+path], k.unsaved[owner][kind+path] = value, value
+}
+
+func (k *known) suspect(owner, path string) {
+	k.set(owner, suspected, path, "")
+	delete(k.record(owner), vouched+path)
+}
+
+func (k *known) isSuspect(owner, path string) bool {
+	_, itself := k.get(owner, suspected, path)
+	_, all := k.get(owner, suspected, owner)
+	return itself || all
+}
+
+// save merges the new facts into the stored records, and forgets what it has read. Without
+// a place to store them, runs go on with what a scan alone finds.
+func (k *known) save() {
+	for owner, facts := range k.unsaved {
+		if dir, err := (Store{k.stateDir, owner}).folder("workspaces"); err == nil && owner != "" {
+			k.merge(dir, owner, facts)
+		}
+	}
+	clear(k.unsaved)
+	clear(k.records)
+}
+
+func (k *known) merge(dir, owner string, newer map[string]string) {
+	if lock, err := os.Open(dir); err == nil {
+		defer lock.Close()
+		_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
+	}
+	facts, counts := k.load(owner), map[string]int{}
+	maps.Copy(facts, newer)
+	for key := range facts {
+		if counts[key[:1]]++; key[:1] == suspected {
+			delete(facts, vouched+key[1:])
+		}
+	}
+	if counts[suspected] > maxFacts {
+		facts[suspected+owner] = ""
+	}
+	text := []byte(knownHeader)
+	for _, key := range slices.Sorted(maps.Keys(facts)) {
+		kind, path := key[:1], key[1:]
+		keep := paths.Exists(path)
+		if kind == suspected || kind == usersOwn {
+			keep = counts[kind] <= maxFacts || path == owner
+		}
+		if keep {
+			text = fmt.Appendf(text, "%s\x00%s\x00", key, facts[key])
+		}
+	}
+	_ = state.Writer{NoSync: true}.WriteFile(dir+"/known", append(text, 0), 0o600)
+}
+
+func spell(s index.Stamp) string { return fmt.Sprint(s.Inode, s.Size, s.Changed) }

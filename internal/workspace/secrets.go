@@ -1,0 +1,224 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
+)
+
+// A secrecy says what a command may see of a file.
+type secrecy struct {
+	hidden bool
+	// redacted, unless empty, is what it sees in a hidden file's place.
+	redacted string
+	// tracked says that git's index lists it, and clean that the index has its content.
+	tracked, clean bool
+}
+
+func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
+	s := d.Spec()
+	online := s.Policy.HostNetwork || len(s.Policy.AllowHosts)+len(s.Policy.HostPorts) > 0
+	redact := func(path, content string) {
+		found.Redacted[path], v.covered[path] = content, identify(path)
+		if online {
+			found.Notices = append(found.Notices, spec.Reason{Cause: event.TokenLeftOut, Subject: path})
+		}
+	}
+	for _, path := range v.found.Confidential {
+		real := d.Resolve(path)
+		if !v.couldShow(s, path, real) {
+			v.showConfidential(path)
+			continue
+		}
+		switch secrecy := v.secrecyOf(v.found, path, real.Path); {
+		case secrecy.redacted != "":
+			v.read.Add(path)
+			redact(path, secrecy.redacted)
+		case secrecy.hidden && secrecy.tracked:
+			v.read.Add(path)
+			found.Notices = append(found.Notices, spec.Reason{Cause: event.TrackedButHidden, Subject: path})
+			fallthrough
+		case secrecy.hidden:
+			found.Secrets, v.covered[path] = append(found.Secrets, path), identify(path)
+		case secrecy.clean:
+			v.vouching = append(v.vouching, real.Path)
+			fallthrough
+		default:
+			v.showConfidential(path)
+		}
+	}
+	for _, dir := range v.found.GitDirs {
+		config := dir + "/config"
+		if v.loose[dir] || s.IsUnprotected(config) || paths.WithinAny(config, s.Unhidden) {
+			continue
+		}
+		if content, changed := redactedGitConfig(config); changed {
+			redact(config, content)
+		}
+	}
+}
+
+// redactedGitConfig returns a repository's config less its credentials, if it has any.
+func redactedGitConfig(file string) (_ string, changed bool) {
+	content, _ := paths.ReadSmall(file)
+	settings, _ := git.Parse(string(content))
+	var kept []git.Setting
+	for _, s := range settings {
+		was := s
+		s.Subsection, _ = names.WithoutUserinfo(s.Subsection)
+		s.Value, _ = names.WithoutUserinfo(s.Value)
+		if !holdsCredential(s) {
+			kept = append(kept, s)
+		}
+		changed = changed || s != was || holdsCredential(s)
+	}
+	return git.Format(kept) + "\n", changed
+}
+
+func holdsCredential(s git.Setting) bool {
+	inlineHelper := s.Section == "credential" && strings.Contains(s.Value, "password=") && !strings.Contains(s.Value, "password=$")
+	return inlineHelper || slices.ContainsFunc([]string{"extraheader", "token", "password", "smtppass", "secret"}, func(end string) bool { return strings.HasSuffix(s.Name, end) })
+}
+
+// couldShow reports whether a confidential name leads to a file that only a cover would
+// hide. Where a link leads out of the grants, those decide about its target.
+func (v *View) couldShow(s *spec.Spec, path string, real paths.Resolved) bool {
+	if errors.Is(real.Err, fs.ErrNotExist) || real.IsDir() || paths.WithinAny(path, s.Unhidden) {
+		return false
+	}
+	return paths.WithinAny(real.Path, v.index.Scope().Roots)
+}
+
+func (v *View) showConfidential(path string) {
+	v.show(path)
+	if isDotenv(path) {
+		content, _ := paths.ReadSmall(path)
+		v.envs[path] = string(content)
+	}
+}
+
+// isDotenv reports whether tools load a file into their environment unasked.
+func isDotenv(path string) bool { return strings.EqualFold(filepath.Base(path), ".env") }
+
+// secrecyOf decides about a file with a confidential name, which leads to real.
+//
+// That git's index lists it counts for little, since a command can write the index. It
+// counts if the index has the file's very content, or once had, and no command added the entry.
+func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
+	repo, kind := found.RepoOf(real), names.OfPath(path)
+	id, owner := repo.ID(real), v.ownerOf(found, real)
+	s.tracked = id != ""
+	if own, ok := v.known.get(owner, commandsOwn, real); ok && own == spell(index.StampOf(real)) {
+		return s
+	}
+	if _, ok := v.known.get(owner, vouched, real); ok && s.tracked && kind != names.Tokens {
+		return s
+	}
+	if kind == names.Secret && !s.tracked {
+		return secrecy{hidden: true}
+	}
+	content, err := paths.ReadSmall(real)
+	if s.tracked && err == nil {
+		hasID := func(content []byte) bool { return id == string(repo.BlobID(content)) }
+		if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
+			s.clean = len(content) > 0 // anyone knows the id of an empty file
+			return s
+		}
+	}
+	switch {
+	case kind == names.Key: // a large one is a list of certificates, or a talk
+		s.hidden = bytes.Contains(content, []byte("PRIVATE KEY-----")) || errors.Is(err, fs.ErrPermission)
+	case kind == names.Tokens && err == nil:
+		if without, changed := names.WithoutTokens(string(content)); changed {
+			s.hidden, s.redacted = true, without+"\n"
+		}
+	default:
+		s.hidden = true
+	}
+	return s
+}
+
+// ownerOf returns the folder in whose record the facts about a file stand: the same,
+// from whichever workspace it is seen.
+func (v *View) ownerOf(found *index.Contents, path string) string {
+	if repo := found.RepoOf(path); repo != nil {
+		return repo.Tree
+	}
+	for _, root := range v.index.Scope().Roots {
+		if paths.Within(path, root) {
+			return root
+		}
+	}
+	return ""
+}
+
+// remember stores what later runs cannot see for themselves. After a run that was killed,
+// nobody knows what it added to an index.
+func (v *View) remember(afterKill bool) {
+	for _, path := range v.vouching {
+		owner := v.ownerOf(v.found, path)
+		if !afterKill && !v.known.isSuspect(owner, path) && !v.known.isSuspect(v.workspace, path) {
+			v.known.set(owner, vouched, path, "")
+		}
+	}
+	for _, repo := range v.found.Repos {
+		for name := range repo.Confidential {
+			if _, ok := v.known.get(repo.Tree, vouched, repo.Tree+"/"+name); afterKill && !ok {
+				v.known.suspect(repo.Tree, repo.Tree+"/"+name)
+			}
+		}
+	}
+	// A command could make a scan skip these again, by untracking what is beside them.
+	for path := range v.covered {
+		if dir := paths.Parent(path); paths.Within(dir, v.workspace) && len(paths.Under(waysIn(dir), v.workspace)) > 0 && names.OfPath(dir) != names.Skipped {
+			v.known.set(v.workspace, searched, dir, "")
+		}
+	}
+	v.vouching = nil
+	v.known.save()
+}
+
+// A Command is what a sweep knows of the one that it follows.
+type Command struct {
+	Args    []string
+	Started index.Moment
+	// Written is how many bytes its processes wrote to disks.
+	Written int64
+}
+
+// tooSoonForAPerson is how long after starting a command its user is taken to save no secret.
+const tooSoonForAPerson = 10 * time.Second
+
+// accountWrites lists the file systems that charge a process for what it writes.
+var accountWrites = []int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC}
+
+// wrote reports whether the command, and not the user, most likely wrote a version of a
+// file. The kernel tells an unprivileged process no more than this goes by.
+func (c Command) wrote(path string, version index.Stamp, existed bool) bool {
+	if !c.Started.Reached(version.Changed) || len(c.Args) == 0 {
+		return false
+	}
+	named := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, filepath.Base(path)) })
+	if named && existed { // adding to a page that is still dirty is charged to nobody
+		return true
+	}
+	var fs unix.Statfs_t
+	if unix.Statfs(path, &fs) == nil && slices.Contains(accountWrites, fs.Type) && c.Written < version.Size {
+		return false
+	}
+	return named || version.Changed < int64(c.Started)+int64(tooSoonForAPerson)
+}

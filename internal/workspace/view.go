@@ -1,0 +1,208 @@
+// Package workspace decides what to protect and hide of all that the index finds in the
+// granted directories. While commands run, and after each, it moves out what they may not leave.
+package workspace
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
+)
+
+// Options say what Look needs beside the plan.
+type Options struct {
+	Caller plan.Caller
+	// GitDir is the workspace's, if that is granted apart from it.
+	GitDir string
+	// UserGit and Ignores are the user's own settings and patterns.
+	UserGit []git.Setting
+	Ignores string
+	// Also lists directories that are shown without a grant, and may hold secrets.
+	Also []string
+	// Earlier, if set, is a View for the same sandbox, whose index this one goes on with.
+	Earlier *View
+}
+
+// A View is what the granted directories held before a command.
+type View struct {
+	// Worktrees maps the git directories of linked worktrees to their work trees.
+	Worktrees map[string]string
+	// Signs says that a repository's own settings ask for signed commits.
+	Signs bool
+
+	options   Options
+	workspace string
+	index     *index.Index
+	found     *index.Contents
+	known     *known
+	// read holds the files whose content went into the findings.
+	read index.Stamps
+
+	// settings lists the paths to keep as they are, whether they exist or not.
+	settings []string
+	// covered holds those that exist, and the secrets.
+	covered map[string]identity
+	// loose holds the work trees and git directories that a run made, and that still have
+	// nothing of the user's. Builds delete such clones again, so they are swept and not
+	// mounted. unmounted holds the signatures of the settings that they track.
+	loose     map[string]bool
+	unmounted map[string]string
+	// shown holds the instruction files, and the confidential ones that are not hidden.
+	// envs holds the content of each .env among them.
+	shown map[string]index.Stamp
+	envs  map[string]string
+	// vouching lists the tracked confidential files that are as git has them, for the first time.
+	vouching []string
+}
+
+// Look searches the directories that a draft grants.
+func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
+	v := &View{
+		options: o, workspace: d.Spec().Workspace, index: index.New(o.Caller.StateDir), known: newKnown(o.Caller.StateDir), read: index.Stamps{},
+		Worktrees: map[string]string{}, covered: map[string]identity{}, loose: map[string]bool{}, unmounted: map[string]string{},
+		shown: map[string]index.Stamp{}, envs: map[string]string{},
+	}
+	if o.Earlier != nil {
+		v.index, v.options.Earlier = o.Earlier.index, nil
+	}
+	v.index.SetScope(v.scope(d))
+	v.found = v.index.Scan(nil)
+
+	found := plan.Findings{Worktrees: v.Worktrees, Redacted: map[string]string{}, Gaps: gapsOf(v.found)}
+	found.Tracks = func(path string) bool {
+		repo := v.found.RepoOf(path)
+		return repo.HasSettings(path) || repo.ID(path) != ""
+	}
+	v.findSettings(d.Spec(), &found)
+	v.findSecrets(d, &found)
+	for _, path := range v.found.Instructions {
+		v.show(path)
+	}
+	for _, dir := range v.found.Locked {
+		if commandCouldEnter(dir) {
+			found.Unsearchable = append(found.Unsearchable, dir)
+		}
+	}
+	if crowded := v.found.Crowded; crowded != "" {
+		found.Notices = append(found.Notices, spec.Reason{Cause: event.SearchBound, Subject: crowded})
+	}
+	return v, found
+}
+
+// gapsOf returns, by guarantee, what a scan could not rule out.
+func gapsOf(found *index.Contents) map[string][]spec.Reason {
+	gaps := map[string][]spec.Reason{}
+	if found.Crowded != "" {
+		bound := []spec.Reason{{Cause: event.SearchBound, Subject: found.Crowded}}
+		gaps["read"], gaps["protect"] = bound, slices.Clone(bound)
+	}
+	for _, tree := range slices.Sorted(maps.Keys(found.Repos)) {
+		if repo := found.Repos[tree]; !repo.Whole {
+			gaps["protect"] = append(gaps["protect"], spec.Reason{Cause: event.IndexUnreadable, Subject: repo.GitDir + "/index"})
+		}
+	}
+	return gaps
+}
+
+func (v *View) show(path string) {
+	v.read.Add(path)
+	v.shown[path] = index.StampOf(path)
+}
+
+func (v *View) scope(d *plan.Draft) index.Scope {
+	s, caller := d.Spec(), v.options.Caller
+	scope := index.Scope{GitDir: v.options.GitDir, Ignores: v.options.Ignores}
+	shown := slices.Concat(s.Granted, v.options.Also)
+	if slices.Contains(s.Granted, "/") { // it is shown part by part
+		for path, m := range s.Mounts {
+			if m.Cause == spec.Granted {
+				shown = append(shown, path)
+			}
+		}
+	}
+	slices.Sort(shown)
+	for _, dir := range shown {
+		ofKernel := dir == "/" || paths.WithinAny(dir, []string{"/dev", "/sys"})
+		if !ofKernel && d.Resolve(dir).IsDir() && !paths.WithinAny(dir, scope.Roots) {
+			scope.Roots = append(scope.Roots, dir)
+			scope.Outer = append(scope.Outer, enclosingRepos(dir)...)
+		}
+	}
+	if dir := v.options.GitDir; filepath.Base(dir) == ".git" { // a linked worktree shares it with the main one
+		scope.Outer = append(scope.Outer, git.Repo{Tree: paths.Parent(dir), GitDir: dir, Common: dir})
+	}
+
+	omit := func(path string, exceptions []string) {
+		if real := d.Resolve(path).Path; path != "" && !slices.Contains(exceptions, real) {
+			scope.Omit = append(scope.Omit, real)
+			scope.Always = append(scope.Always, paths.Under(exceptions, real)...)
+		}
+	}
+	for _, value := range s.Policy.Hide {
+		omit(s.Absolute(value), s.Unhidden)
+	}
+	omit(caller.StateDir, s.Granted)
+	omit(caller.CacheDir, s.Granted)
+	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.known.list(v.workspace, searched)) {
+		scope.Always = append(scope.Always, waysIn(dir)...)
+	}
+	return scope
+}
+
+// waysIn lists the folders to search so that a scan reaches dir, and those above it.
+func waysIn(dir string) (found []string) {
+	for at := dir; len(at) > 1; at = paths.Parent(at) {
+		skippedItself := at == dir && names.OfPath(at) == names.Skipped
+		if skippedItself || names.OfPath(paths.Parent(at)) == names.Skipped {
+			found = append(found, at)
+		}
+	}
+	return found
+}
+
+// enclosingRepos lists the repositories around a directory. Their settings and indexes
+// can lead git into it.
+func enclosingRepos(dir string) (found []git.Repo) {
+	for dir = paths.Parent(dir); dir != "/"; dir = paths.Parent(dir) {
+		if !paths.Exists(dir + "/.git") {
+			continue
+		}
+		if repo := git.Open(dir); repo.GitDir != "" {
+			found = append(found, repo)
+		}
+	}
+	return found
+}
+
+// RepoOf returns the innermost repository that holds path, or the zero Repo.
+func (v *View) RepoOf(path string) git.Repo {
+	if repo := v.found.RepoOf(path); repo != nil {
+		return repo.Repo
+	}
+	return git.Repo{}
+}
+
+// HasRepos reports whether the directories hold a repository.
+func (v *View) HasRepos() bool { return len(v.found.Trees) > 0 }
+
+// Stale reports whether another Look might find something else.
+func (v *View) Stale(planned *spec.Spec) bool {
+	if v.index.Scan(nil) != v.found || v.read.Stale() {
+		return true
+	}
+	unwatched := func(path string) bool { return !v.index.Watches(paths.Parent(path)) }
+	for path, m := range planned.Mounts {
+		if m.Cover && unwatched(path) && !paths.Exists(path) {
+			return true
+		}
+	}
+	appeared := func(path string) bool { return unwatched(path) && paths.Exists(path) }
+	return slices.ContainsFunc(planned.Absent, appeared) || slices.ContainsFunc(planned.Missing, appeared)
+}
