@@ -1,0 +1,213 @@
+package history
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+)
+
+// The bounds of a snapshot.
+const (
+	maxFiles = 100_000
+	maxBytes = 64 << 20
+)
+
+// A snapshot holds the files in which a repository names its tips.
+type snapshot struct {
+	// texts have ids at the starts of their lines. tables are reftables.
+	texts, tables [][]byte
+	digest        [sha256.Size]byte
+	size          int
+	// complete says that git can find no tip elsewhere.
+	complete bool
+
+	// stamps holds all that was read, by path. reusable says that any later change
+	// will show in them.
+	stamps   map[string]stamp
+	reusable bool
+	taken    time.Time
+
+	buffer [8192]byte
+}
+
+type stamp struct {
+	inode   uint64
+	size    int64
+	changed unix.Timespec
+}
+
+func stampOf(stat *unix.Stat_t) stamp { return stamp{stat.Ino, stat.Size, stat.Ctim} }
+
+func takeSnapshot(common string) *snapshot {
+	s := &snapshot{complete: true, reusable: true, stamps: map[string]stamp{}, taken: time.Now()}
+	s.addGitDir(common, true)
+	hash := sha256.New()
+	for _, content := range slices.Concat(s.texts, s.tables) {
+		hash.Write(binary.AppendUvarint(nil, uint64(len(content))))
+		hash.Write(content)
+	}
+	hash.Sum(s.digest[:0])
+	return s
+}
+
+// stillHolds reports whether a new snapshot would be the same. s may be nil.
+func (s *snapshot) stillHolds() bool {
+	if s == nil || !s.reusable || !s.complete {
+		return false
+	}
+	var stat unix.Stat_t
+	for path, old := range s.stamps {
+		if unix.Lstat(path, &stat) != nil || stampOf(&stat) != old {
+			return false
+		}
+	}
+	return true
+}
+
+// tips returns the ids that the snapshot names.
+func (s *snapshot) tips() map[string]bool {
+	tips := map[string]bool{}
+	for _, text := range s.texts {
+		for line := range strings.Lines(string(text)) {
+			// A line of the stash's log starts with two.
+			for field := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(line, "\x00", " "))) {
+				if !git.IsID(field) {
+					break
+				}
+				if strings.Trim(field, "0") != "" {
+					tips[field] = true
+				}
+			}
+		}
+	}
+	for _, table := range s.tables {
+		ids, ok := git.ReftableIDs(table)
+		s.complete = s.complete && ok
+		for _, id := range ids {
+			tips[id] = true
+		}
+	}
+	return tips
+}
+
+func (s *snapshot) addGitDir(dir string, common bool) {
+	for _, entry := range s.list(dir) {
+		switch name, path := entry.Name, dir+"/"+entry.Name; {
+		case name == "packed-refs", strings.HasSuffix(name, "HEAD"): // MERGE_HEAD is the next commit's parent
+			s.addText(path)
+		case name == "refs":
+			s.addRefs(path)
+		case name == "reftable":
+			s.addTables(path)
+		case name == "logs" && common:
+			s.addStashLog(path)
+		case name == "worktrees" && common:
+			for _, worktree := range s.list(path) {
+				s.addGitDir(path+"/"+worktree.Name, false)
+			}
+		}
+	}
+}
+
+func (s *snapshot) addRefs(dir string) {
+	for _, entry := range s.list(dir) {
+		if entry.Type == unix.DT_DIR {
+			s.addRefs(dir + "/" + entry.Name)
+		} else {
+			s.addText(dir + "/" + entry.Name)
+		}
+	}
+}
+
+// addStashLog adds the only record of every stash but the last.
+func (s *snapshot) addStashLog(logs string) {
+	has := func(dir, name string) bool {
+		return slices.ContainsFunc(s.list(dir), func(entry paths.Entry) bool { return entry.Name == name })
+	}
+	if has(logs, "refs") && has(logs+"/refs", "stash") {
+		s.addText(logs + "/refs/stash")
+	}
+}
+
+func (s *snapshot) addTables(dir string) {
+	for name := range strings.Lines(string(s.read(dir + "/tables.list"))) {
+		if strings.Contains(name, "/") {
+			s.complete = false
+			return
+		}
+		s.tables = append(s.tables, s.read(dir+"/"+strings.TrimSuffix(name, "\n")))
+	}
+}
+
+func (s *snapshot) addText(file string) {
+	text := s.read(file)
+	s.texts = append(s.texts, text)
+	// Git follows a symbolic ref to any file in its folder.
+	if target, symbolic := strings.CutPrefix(string(text[:min(len(text), 64)]), "ref:"); symbolic {
+		s.complete = s.complete && strings.HasPrefix(strings.TrimSpace(target), "refs/")
+	}
+}
+
+// list returns a directory's entries, sorted by name.
+func (s *snapshot) list(dir string) (entries []paths.Entry) {
+	s.consume(dir, unix.S_IFDIR, unix.Getdents, func(records []byte) {
+		paths.EachEntry(records, func(entry paths.Entry, _ uint64) {
+			if entry.Type == unix.DT_UNKNOWN {
+				entry.Type = paths.Type(dir + "/" + entry.Name)
+			}
+			entries = append(entries, entry)
+		})
+	})
+	slices.SortFunc(entries, func(a, b paths.Entry) int { return strings.Compare(a.Name, b.Name) })
+	return entries
+}
+
+func (s *snapshot) read(file string) (content []byte) {
+	s.consume(file, unix.S_IFREG, unix.Read, func(data []byte) { content = append(content, data...) })
+	return content
+}
+
+// consume stamps what is at path, and passes all that read gets from it to use. Any
+// failure, a link or another type of file leaves the snapshot incomplete.
+func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) (int, error), use func([]byte)) {
+	wasComplete := s.complete
+	s.complete = false
+	if len(s.stamps) >= maxFiles {
+		return
+	}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != fileType {
+		return
+	}
+	s.stamps[path] = stampOf(&stat)
+	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
+	for s.size < maxBytes {
+		n, err := read(fd, s.buffer[:])
+		if n <= 0 {
+			s.complete = wasComplete && err == nil
+			return
+		}
+		s.size += n
+		use(s.buffer[:n])
+	}
+}
+
+// tick returns how long after one change a file can change again and keep its time.
+func tick(changed unix.Timespec) time.Duration {
+	if changed.Nsec == 0 {
+		return 2 * time.Second
+	}
+	return 20 * time.Millisecond
+}
