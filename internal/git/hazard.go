@@ -97,5 +97,9 @@ func movesWorkTree(fs paths.FS, gitDir string, s Setting) bool {
 		return false
 	}
 	tree := resolveIn(fs, paths.From(gitDir, s.Value))
+	// Git finds a .git by its name, also after the pointer in the other tree is gone.
+	if filepath.Base(gitDir) == ".git" && tree.Path != filepath.Dir(gitDir) {
+		return true
+	}
 	return len(tree.Links) > 0 || OpenIn(fs, tree.Path).GitDir != gitDir
 }

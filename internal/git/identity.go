@@ -32,6 +32,17 @@ var inert = []string{
 	"remote.*.promisor", "remote.*.partialclonefilter",
 	"branch.*.remote", "branch.*.merge", "branch.*.rebase", "branch.*.description",
 	"submodule.active", "submodule.*.url", "submodule.*.active", "lfs.repositoryformatversion", "advice.",
+
+	// Switches, numbers and words from a fixed set.
+	"core.precomposeunicode", "core.longpaths", "core.safecrlf", "core.whitespace", "core.abbrev", "core.untrackedcache",
+	"core.preloadindex", "core.compression", "index.version", "feature.manyfiles", "gc.autodetach", "maintenance.auto",
+	"color.", "column.", "log.date", "log.decorate", "log.follow", "status.showuntrackedfiles", "user.useconfigonly",
+	"diff.algorithm", "diff.renames", "diff.colormoved", "merge.ff", "merge.conflictstyle", "rerere.enabled",
+	"rebase.autostash", "rebase.autosquash", "rebase.updaterefs", "push.autosetupremote", "push.followtags",
+	"fetch.prune", "fetch.prunetags", "remote.*.prune", "branch.autosetupmerge", "branch.autosetuprebase", "lfs.*.access",
+	// Names of remotes and refs. The last two are the GitHub CLI's and VS Code's, and git ignores them.
+	"remote.pushdefault", "branch.*.pushremote", "remote.*.push", "submodule.*.branch",
+	"remote.*.gh-resolved", "branch.*.vscode-merge-base",
 }
 
 func listed(list []string, s Setting) bool {

@@ -19,7 +19,7 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 		switch useOf(s) {
 		case command, ifBang:
 			// An alias's arguments are mostly the files that it works on.
-			search := scriptSearch{Loader: l, tree: tree, arguments: s.Section != "alias"}
+			search := scriptSearch{Loader: l, tree: tree, dir: tree, arguments: s.Section != "alias"}
 			scripts = append(scripts, search.inLine(strings.TrimPrefix(value, "!"))...)
 		case executable:
 			if strings.Contains(value, "/") {
@@ -39,6 +39,7 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 			}
 		}
 	}
+	scripts = slices.DeleteFunc(scripts, func(path string) bool { return resolveIn(l.fs(), path).IsDir() })
 	return tidy(scripts), tidy(hookDirs)
 }
 
@@ -56,10 +57,9 @@ func tidy(all []string) []string {
 var (
 	// wrappers run the command that follows them.
 	wrappers = strings.Fields("! { if then else elif while until do exec command env nice nohup time timeout xargs")
-	// interpreters run the file that follows them. A version after the name is ignored.
-	interpreters = strings.Fields(". source sh bash dash ash ksh zsh fish python pypy perl ruby node nodejs tsx ts-node php lua tclsh pwsh Rscript")
-	// inlineOptions give an interpreter something other than a file to run.
-	inlineOptions = strings.Fields("-m -e -E -p -pe -ne -lne -lpe -r --eval")
+	// shells and interpreters run the file that follows them. A version after the name is ignored.
+	shells       = strings.Fields(". source sh bash dash ash ksh zsh fish")
+	interpreters = strings.Fields("python pypy perl ruby node nodejs tsx ts-node php lua tclsh pwsh Rscript")
 	// scriptEndings mark a script wherever it stands in a command.
 	scriptEndings = strings.Fields(".sh .bash .zsh .py .pl .rb .js .mjs .cjs .ts .php .lua .awk .sed .jar")
 )
@@ -68,7 +68,8 @@ var (
 // person would, and cannot see what a script or a build tool goes on to run.
 type scriptSearch struct {
 	*Loader
-	tree string
+	// dir is the command's working directory, at first the tree.
+	tree, dir string
 	// arguments counts every existing file that is named by a path, as in "ssh -F etc/ssh".
 	arguments bool
 	depth     int
@@ -80,6 +81,10 @@ func (s scriptSearch) inLine(line string) (found []string) {
 		return nil
 	}
 	for _, words := range splitCommands(line) {
+		if len(words) == 2 && words[0] == "cd" {
+			s.dir = append(s.file(words[1]+"/"), s.tree)[0]
+			continue
+		}
 		found = append(found, s.inCommand(words)...)
 	}
 	return found
@@ -95,8 +100,11 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 		found = s.file(program)
 	}
 	name := filepath.Base(program)
-	if slices.Contains(interpreters, cmp.Or(strings.TrimRight(name, "0123456789."), name)) {
-		found = append(found, s.interpreted(args)...)
+	switch {
+	case slices.Contains(shells, name):
+		found = append(found, s.shellRuns(args)...)
+	case slices.Contains(interpreters, strings.TrimRight(name, "0123456789.")):
+		found = append(found, s.interpreterRuns(args)...)
 	}
 	for _, word := range slices.Concat(words[:start], args) {
 		word = word[strings.IndexByte(word, '=')+1:]
@@ -115,16 +123,37 @@ func isProgram(word string) bool {
 	return !isNumber && word[0] != '-' && !strings.Contains(word, "=") && !slices.Contains(wrappers, strings.TrimPrefix(word, "/usr/bin/"))
 }
 
-// interpreted returns what an interpreter with these arguments runs.
-func (s scriptSearch) interpreted(args []string) []string {
-	for i, arg := range args {
-		switch {
-		case slices.Contains(inlineOptions, arg):
-			return nil
-		case !strings.HasPrefix(arg, "-"):
+// shellRuns returns what a shell with these arguments runs.
+func (s scriptSearch) shellRuns(args []string) []string {
+	inline := false
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case strings.HasPrefix(arg, "--"):
+		case arg[0] == '-':
+			inline = inline || strings.Contains(arg, "c")
+			i += strings.Count(arg, "o") // as in -o pipefail
+		case inline:
+			return s.inLine(arg)
+		default:
 			return s.file(arg)
-		case strings.HasSuffix(arg, "c") && !strings.HasPrefix(arg, "--") && i+1 < len(args):
-			return s.inLine(args[i+1])
+		}
+	}
+	return nil
+}
+
+// interpreterRuns returns the file that an interpreter with these arguments runs.
+func (s scriptSearch) interpreterRuns(args []string) []string {
+	const inlineOptions = "ceEmpr" // the next argument is code, or a module's name
+	for _, arg := range args {
+		if arg[0] != '-' {
+			return s.file(arg)
+		}
+		isShort := !strings.HasPrefix(arg, "--")
+		if arg == "--eval" {
+			return nil
+		}
+		if isShort && strings.Contains(inlineOptions, arg[len(arg)-1:]) {
+			return nil
 		}
 	}
 	return nil
@@ -144,7 +173,7 @@ func (s scriptSearch) file(word string) []string {
 	}
 	at := strings.LastIndexByte(word, '$')
 	if at < 0 {
-		return []string{s.Path(word, s.tree)}
+		return []string{s.Path(word, s.dir)}
 	}
 	// An unknown variable most likely holds the work tree's top.
 	_, rest, _ := strings.Cut(word[at:], "/")

@@ -73,10 +73,13 @@ func (r Repo) Vouched() bool {
 }
 
 // TreeOf returns the work tree that a git folder points back to, or "".
-func TreeOf(gitDir string) string {
-	back := filepath.Dir(firstLine(gitDir + "/gitdir"))
+func TreeOf(gitDir string) string { return TreeOfIn(paths.Disk, gitDir) }
+
+// TreeOfIn is TreeOf in a view of the file system.
+func TreeOfIn(fs paths.FS, gitDir string) string {
+	back := filepath.Dir(readPointer(fs, gitDir+"/gitdir"))
 	if back == "." {
-		back = Last(ownSettings(gitDir), "core.worktree").Value
+		back = Last(settingsIn(fs, gitDir), "core.worktree").Value
 	}
 	if back == "" {
 		return ""
@@ -99,8 +102,10 @@ func IsGitDirIn(fs paths.FS, dir string) bool {
 	return hasStore || has("commondir")
 }
 
-func ownSettings(gitDir string) []Setting {
-	content, _ := paths.ReadSmall(gitDir + "/config")
+func ownSettings(gitDir string) []Setting { return settingsIn(paths.Disk, gitDir) }
+
+func settingsIn(fs paths.FS, gitDir string) []Setting {
+	content, _ := fs.ReadSmall(gitDir + "/config")
 	settings, _ := Parse(string(content))
 	return settings
 }
