@@ -1,26 +1,36 @@
 package review
 
 import (
+	"cmp"
 	"path"
-	"slices"
-	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
+	"github.com/jail/jail/internal/protect"
 	"github.com/jail/jail/internal/stage"
 )
 
-// guards decides which changes are applied only when named.
+// guards decides which changes are applied only when named. Any subset of the others
+// must be safe to apply, now or after more runs, so the rules go by what either the
+// host or the staged set has.
 type guards struct {
 	*session
 	// protected and unprotected come from the policies of the runs.
 	protected, unprotected []string
+
+	staged   paths.FS
+	prospect git.Prospect
+	scripts  *scripts
+	// hazards holds those of the staged git directories that were asked about.
+	hazards map[string][]git.Hazard
 }
 
 func newGuards(s *session) guards {
-	g := guards{session: s}
+	staged := s.set.View()
+	g := guards{session: s, staged: staged, scripts: newScripts(s, staged), hazards: map[string][]git.Hazard{}}
 	g.protected, g.unprotected = s.set.Protection()
+	g.prospect = git.Prospect{FS: paths.Disk, Adds: func(path string) bool { return staged.Lstat(path).Err == nil }}
 	return g
 }
 
@@ -28,15 +38,13 @@ func newGuards(s *session) guards {
 // folder before what is in it.
 func (g guards) find(it *item) string {
 	guard := ""
-	if !slices.ContainsFunc(g.unprotected, func(dir string) bool { return paths.Within(it.abs, dir) }) {
+	if !paths.WithinAny(it.abs, g.unprotected) {
 		guard = g.byRule(it)
 	}
 	// Deleting a repository loses history that no patch shows.
-	if it.Lost != "" && (guard == "" || !it.Staged.Exists() || g.harmless(it)) {
+	needsOwnName := guard != "" && it.Staged.Exists() && !g.harmless(it, guard)
+	if it.Lost != "" && !needsOwnName {
 		return it.within(it.Lost)
-	}
-	if guard != "" && !it.Host.Exists() && g.harmless(it) {
-		guard = ""
 	}
 	// Nothing arrives in a folder that must first replace a protected file.
 	if parent := g.byPath[path.Dir(it.abs)]; guard == "" && parent != nil {
@@ -48,83 +56,94 @@ func (g guards) find(it *item) string {
 }
 
 func (g guards) byRule(it *item) string {
-	for _, dir := range g.protected {
-		// A link further up would put files of the sandbox's choosing at the path.
-		if paths.Within(it.abs, dir) {
-			return dir
-		}
-		if it.Staged.IsLink() && paths.Within(dir, it.abs) {
-			return it.abs
-		}
+	if it.Ref != nil {
+		return holder(g.protected, it, "")
 	}
-	if guard := g.byName(it); guard != "" {
-		return guard
+	control, exempt := g.control(it), ""
+	if !it.Host.Exists() && g.harmless(it, control) {
+		control, exempt = "", control
 	}
-	if it.Git != "" {
-		// These make git write or read elsewhere.
-		if it.Staged.IsLink() || it.GitName() == "objects/info/alternates" {
-			return it.abs
-		}
-		return ""
-	}
-	return inBareRepository(it)
+	return cmp.Or(
+		holder(g.protected, it, exempt),
+		byName(it),
+		control,
+		holder(g.scripts.around(it.abs), it, exempt),
+		g.prospect.Trigger(it.Root.Path(), it.abs),
+		g.redirection(it),
+	)
 }
 
-// byName returns the shortest part of the item's path that is built in as protected.
-func (g guards) byName(it *item) string {
-	prefix := ""
-	if it.Root.Path() != g.Workspace {
-		prefix = ".git/"
-	}
-	if it.Ref != nil || !spec.HasProtectedName(prefix+it.Path) {
-		return ""
-	}
-	rel := ""
-	for name := range strings.SplitSeq(it.Path, "/") {
-		rel = path.Join(rel, name)
-		// .git is protected as a file that points elsewhere, not as a folder.
-		folder := rel != it.Path || !isData(it.Host) && !isData(it.Staged)
-		if spec.HasProtectedName(prefix+rel) && (name != ".git" || !folder) {
-			return it.within(rel)
+// holder returns the first of the protected paths that holds the item, but for exempt.
+func holder(protected []string, it *item, exempt string) string {
+	for _, dir := range protected {
+		if dir != exempt && paths.Within(it.abs, dir) {
+			return dir
+		}
+		// A link further up would put files of the sandbox's choosing at the path.
+		if it.Staged.IsLink() && paths.Within(dir, it.abs) {
+			return it.abs
 		}
 	}
 	return ""
 }
 
-// inBareRepository covers the settings and hooks of a git folder by another name.
-// Git obeys them when it is run in that folder.
-func inBareRepository(it *item) string {
-	control := it.Path
-	if path.Base(path.Dir(control)) == "hooks" {
-		control = path.Dir(control)
+func byName(it *item) string {
+	if part := protect.ByName(it.Path); part != "" {
+		return it.within(part)
 	}
-	if name := path.Base(control); name == ".git" || !spec.HasProtectedName(".git/"+name) || !isData(it.Staged) {
-		return ""
+	if it.Staged.IsLink() && names.OfPath(it.Path) == names.Above && !protect.InPackage(it.Path) {
+		return it.abs
 	}
-	head := it.Root.ReadStaged(path.Join(path.Dir(control), "HEAD"))
-	if value := strings.TrimSpace(string(head)); !strings.HasPrefix(value, "ref:") && !git.IsID(value[:min(len(value), 40)]) {
-		return ""
-	}
-	return it.within(control)
+	return ""
 }
 
-// harmless reports whether the item is what git init or git clone makes, and runs nothing.
-func (g guards) harmless(it *item) bool {
-	if it.Git == "" {
+// control returns the config, hooks or pointer of a git directory that holds the item.
+func (g guards) control(it *item) string {
+	// Packages ship bare repositories as fixtures, and an install deletes them again.
+	if it.Git == "" && !it.Staged.Exists() {
+		return ""
+	}
+	return g.prospect.Control(it.Root.Path(), it.abs)
+}
+
+// harmless reports whether the item is a control, or a file directly in it, that runs
+// nothing, as those that git init and git clone make.
+func (g guards) harmless(it *item, control string) bool {
+	isFileIn := it.Staged.IsFile() && path.Dir(it.abs) == control
+	if it.abs != control && !isFileIn {
 		return false
 	}
-	switch name := it.GitName(); name {
-	case "hooks":
-		return it.Staged.IsDir()
-	case "config":
-		if !it.Staged.IsFile() || it.Staged.Size > paths.MaxSmall {
+	// A gitdir file vouches for a work tree, whose runs may then write to the repository.
+	if control != g.control(it) || path.Base(control) == "gitdir" {
+		return false
+	}
+	gitDir := path.Dir(control)
+	if _, known := g.hazards[gitDir]; !known {
+		g.hazards[gitDir] = git.Hazards(g.staged, gitDir)
+	}
+	for _, hazard := range g.hazards[gitDir] {
+		if paths.Within(it.abs, hazard.Path) {
 			return false
 		}
-		settings, ok := git.Parse(string(it.Root.ReadStaged(it.Path)))
-		return ok && !slices.ContainsFunc(settings, func(s git.Setting) bool { return !git.Inert(s) })
-	default:
-		return it.Staged.IsFile() && path.Dir(name) == "hooks" && strings.HasSuffix(name, ".sample")
 	}
+	return true
+}
+
+// redirection returns the item's path if it makes git read or write somewhere else.
+func (g guards) redirection(it *item) string {
+	leadsElsewhere := false
+	switch {
+	case path.Base(it.abs) == ".git":
+		leadsElsewhere = isData(it.Host) || isData(it.Staged)
+	case it.Git != "" && it.Staged.IsLink(), it.Git != "" && it.GitName() == "objects/info/alternates":
+		leadsElsewhere = true
+	case path.Base(it.abs) == "index" && it.Staged.IsFile():
+		leadsElsewhere = g.addsHazardousGitlink(it)
+	}
+	if leadsElsewhere {
+		return it.abs
+	}
+	return ""
 }
 
 // isData reports whether there is a file or a link, which a patch can carry.

@@ -1,0 +1,31 @@
+// Package protect says which paths stay as they are because of their names and their
+// place, for those who must answer before a change is made: jail why, an agent's file
+// tools and jail apply.
+package protect
+
+import (
+	"path"
+
+	"github.com/jail/jail/internal/names"
+)
+
+// ByName returns the shortest start of a relative path that has a protected name, or "".
+// Packages ship their authors' editor settings, so inside a package none counts.
+func ByName(relative string) string {
+	part := names.ProtectedPart(relative)
+	if part == "" || InPackage(part) {
+		return ""
+	}
+	return part
+}
+
+// InPackage reports whether a relative path lies more than one level below a directory
+// such as node_modules, where a run does not look.
+func InPackage(relative string) bool {
+	for dir := path.Dir(path.Dir(relative)); dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if names.OfPath(dir) == names.Skipped {
+			return true
+		}
+	}
+	return false
+}
