@@ -95,3 +95,6 @@ const (
 	NamespacesOff, NamespacesUsedUp            spec.Cause = "namespaces-off", "namespaces-used-up"
 	KernelTooOld, NamespacesUnavailable        spec.Cause = "kernel-too-old", "namespaces-unavailable"
 )
+
+// CompletesGitDir is why a new HEAD, or its like, is refused beside a config or hooks.
+const CompletesGitDir spec.Cause = "completes-git-dir"

@@ -1,13 +1,15 @@
 package explain
 
 import (
-	"path/filepath"
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/protect"
 )
 
 // A Decision says whether a Spec lets a command do something, and why.
@@ -88,7 +90,7 @@ func decideEnd(s *spec.Spec, resolver *paths.Resolver, found paths.Resolved, wri
 	case m.Hides():
 		d = refuseCovered(spec.Hidden, m.Path, m.Origin, spec.FlagUnhide)
 	case m.ShowsHost():
-		d = decideShown(s, m, found, write, grant)
+		d = decideShown(s, cmp.Or(resolver.FS, paths.Disk), m, found, write, grant)
 	case m.Kind != spec.Root && m.Kind != spec.Skeleton:
 		d.Subject, d.Because = m.Path, m.Cause
 	}
@@ -115,7 +117,7 @@ func refuseCovered(cause spec.Cause, path string, origin spec.Origin, flag strin
 }
 
 // decideShown decides about a path that the mount m shows.
-func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, grant spec.Fix) Decision {
+func decideShown(s *spec.Spec, fs paths.FS, m spec.Mount, found paths.Resolved, write bool, grant spec.Fix) Decision {
 	path, shows := found.Path, m
 	if m.Cover { // it takes away only writing
 		shows = s.Mounts.Around(m.Path)
@@ -134,8 +136,9 @@ func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, g
 		return d
 	}
 	origin, protected := s.Protector(path)
-	if !protected && sweeps(s, m, path) {
-		origin, protected = spec.Origin{Cause: spec.SweptName}, true
+	if !protected {
+		origin = spec.Origin{Cause: sweeps(s, fs, m, path)}
+		protected = origin.Cause != ""
 	}
 	switch {
 	case protected && m.Cover:
@@ -150,14 +153,20 @@ func decideShown(s *spec.Spec, m spec.Mount, found paths.Resolved, write bool, g
 	return d
 }
 
-// sweeps reports whether what is made at path, in m, is moved out afterwards. The
+// sweeps returns why something is moved out after a command makes path in m, or "". The
 // name of a granted directory itself does not count.
-func sweeps(s *spec.Spec, m spec.Mount, path string) bool {
-	if !m.WritesHost() || path == m.Path || filepath.Base(path) == ".git" || paths.WithinAny(path, s.Unprotected) {
-		return false
+func sweeps(s *spec.Spec, fs paths.FS, m spec.Mount, path string) spec.Cause {
+	if !m.WritesHost() || path == m.Path || paths.WithinAny(path, s.Unprotected) {
+		return ""
 	}
-	if relative, inProject := strings.CutPrefix(path, s.Project+"/"); inProject && !spec.HasProtectedName(relative) {
-		return false
+	prospect := git.Prospect{FS: fs, Adds: func(made string) bool { return paths.Within(path, made) }}
+	part := protect.ByName(path[len(m.Path)+1:])
+	inPackage := paths.Within(m.Path, s.Project) && protect.InPackage(m.Path[len(s.Project):]+"/"+part)
+	switch {
+	case part != "" && !inPackage, prospect.Control(m.Path, path) != "":
+		return spec.SweptName
+	case prospect.Trigger(m.Path, path) != "":
+		return event.CompletesGitDir
 	}
-	return spec.HasProtectedName(path[len(m.Path)+1:])
+	return ""
 }

@@ -38,6 +38,7 @@ var wordings = []phrase{
 	{spec.PolicyProtects, "protected"},
 	{spec.RunsUnasked, "git, an editor, an agent or jail acts on it unasked"},
 	{spec.SweptName, "what is made under that name is moved out"},
+	{event.CompletesGitDir, "it would complete a git directory whose config or hooks can run a program"},
 	{spec.OtherWorktree, "it is another worktree"},
 	{spec.OtherWorktreeRecord, "it belongs to another worktree"},
 	{spec.PolicyHides, "hidden"},

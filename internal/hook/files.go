@@ -100,9 +100,8 @@ func (f *fence) realRefusal(use kind, path, real string) string {
 		}
 		return refusal
 	}
-	// jail looks into a new pointer when a command ends, which a tool's call never does.
-	if use == writes && filepath.Base(real) == ".git" {
-		return "a .git file can lead git to other settings and hooks\n  instead: use a git command"
+	if use == writes && shapesRepository(real) {
+		return text.Quote(path) + " can lead git to other settings and hooks\n  instead: use git, or another shell command"
 	}
 	if use == writes && f.staged && paths.Within(real, f.plan.Workspace()) {
 		return "changes are staged for review, and this tool would write past that\n  instead: make the change with a shell command"
