@@ -14,13 +14,29 @@ import (
 func WithTimeout(l spec.Limits, timeout time.Duration, machine spec.Host, shared bool) spec.Limits {
 	l.ByName = maps.Clone(l.ByName)
 	add(l, "timeout", timeout.Seconds(), spec.ByTimer, machine)
-	l.Guarantee = guarantee(l.ByName)
-	if shared && timeout > 0 {
-		l.ByName["timeout"] = spec.Limit{Value: timeout.Seconds(), State: spec.Partial, By: spec.ByTimer}
-		l.Guarantee.Gaps = append(l.Guarantee.Gaps, spec.Gap{Reason: spec.Reason{Cause: event.TimeoutOfGroup}})
+
+	g := &l.Guarantee
+	g.By = slices.DeleteFunc(slices.Clone(g.By), func(by spec.Layer) bool { return by == spec.ByTimer })
+	g.Gaps = slices.DeleteFunc(slices.Clone(g.Gaps), func(gap spec.Gap) bool { return gap == liftableTimeout || gap == groupTimeout })
+	if timeout > 0 {
+		g.By = append(g.By, spec.ByTimer)
+		if canLift(machine, spec.ByTimer) {
+			g.Gaps = append(g.Gaps, liftableTimeout)
+		}
+		if shared {
+			l.ByName["timeout"] = spec.Limit{Value: timeout.Seconds(), State: spec.Partial, By: spec.ByTimer}
+			g.Gaps = append(g.Gaps, groupTimeout)
+		}
 	}
+	g.Off = len(g.By)+len(g.Gaps) == 0
 	return l
 }
+
+// The gaps that a timeout can have.
+var (
+	liftableTimeout = spec.Gap{Reason: spec.Reason{Cause: event.LimitLiftable, Subject: "timeout"}}
+	groupTimeout    = spec.Gap{Reason: spec.Reason{Cause: event.TimeoutOfGroup}}
+)
 
 // add sets a limit, in the state that its mechanism gives it on a host.
 func add(l spec.Limits, name string, value float64, by spec.Layer, machine spec.Host) {
@@ -49,13 +65,15 @@ func canLift(machine spec.Host, by spec.Layer) bool {
 	return false
 }
 
-// guarantee sums up the limits as one.
-func guarantee(all map[string]spec.Limit) spec.Guarantee {
-	g := spec.Guarantee{Off: len(all) == 0}
+// guarantee sums up the limits that were set. The defaults against runaways promise nothing.
+func guarantee(all map[string]spec.Limit, defaults map[string]bool) spec.Guarantee {
+	var g spec.Guarantee
 	names := map[spec.Cause][]string{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		limit := all[name]
 		switch {
+		case defaults[name]:
+			continue
 		case limit.State == spec.Lost:
 			return spec.Guarantee{Gaps: []spec.Gap{{Reason: spec.Reason{Cause: event.TmpSizeNeedsMounts}, Lost: true}}}
 		case limit.By == spec.ByWatchdog:

@@ -21,6 +21,7 @@ func (c Choice) Limits(policy spec.Policy, machine spec.Host, shared bool) (spec
 		add(l, name, limit.Value, limit.By, machine)
 	}
 	add(l, "tmp_size", float64(policy.TmpSize), spec.ByTmpfs, machine)
+	l.Guarantee = guarantee(l.ByName, map[string]bool{"memory": c.Memory.Runaway, "pids": c.Pids.Runaway})
 	l = WithTimeout(l, policy.Timeout, machine, shared)
 	switch c.Pids.By {
 	case spec.ByPidMax:
