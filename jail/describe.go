@@ -18,6 +18,7 @@ func describeResult(from *sandbox.Result) *Result {
 	}
 	words := explain.Words{Spec: from.Spec}
 	r.Guarantees, r.Gaps = describeGuarantees(words, from.Guarantees)
+	r.Openings = describeOpenings(from.Spec)
 	r.Limits = map[string]Limit{}
 	for name, limit := range from.Spec.Limits.ByName {
 		r.Limits[name] = Limit{limit.Value, State(limit.State), string(limit.By)}
@@ -47,12 +48,20 @@ func describeDenials(planned *spec.Spec, events []sandbox.Tally) (denials []Deni
 
 func describeGuarantees(words explain.Words, all spec.Guarantees) (guarantees map[string]Guarantee, gaps []Gap) {
 	guarantees = map[string]Guarantee{}
+	openings := explain.Openings(words.Spec)
 	for _, name := range spec.GuaranteeNames {
 		by, reason, fix := words.Guarantee(all[name])
-		guarantees[name] = Guarantee{State(all[name].State()), by, reason, fix}
+		guarantees[name] = Guarantee{State(all[name].State()), by, reason, fix, explain.Opened(openings, name)}
 		for _, gap := range all[name].Gaps {
 			gaps = append(gaps, Gap{name, describeReason(words, gap.Reason)})
 		}
 	}
 	return guarantees, gaps
+}
+
+func describeOpenings(planned *spec.Spec) (openings []Opening) {
+	for _, opening := range explain.Openings(planned) {
+		openings = append(openings, Opening(opening))
+	}
+	return openings
 }

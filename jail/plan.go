@@ -103,6 +103,9 @@ func (p *Plan) Gaps() []Gap {
 	return gaps
 }
 
+// Openings lists the exceptions that the policy makes to the guarantees.
+func (p *Plan) Openings() []Opening { return describeOpenings(p.words.Spec) }
+
 // String describes the plan for a person, as jail run --dry-run does. It names
 // the variables that the command gets, but not their values.
 func (p *Plan) String() string { return p.words.DryRun() }

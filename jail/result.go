@@ -50,6 +50,17 @@ type Guarantee struct {
 	Reason string `json:"reason,omitempty"`
 	// Fix says how to get what is missing, where there is a way.
 	Fix string `json:"fix,omitempty"`
+	// Opened says which exceptions the policy makes to it. State is about the rest.
+	Opened string `json:"opened,omitempty"`
+}
+
+// An Opening is an entry of the Policy that makes an exception to a guarantee.
+type Opening struct {
+	Guarantee string `json:"guarantee"`
+	// Key is spelled as in a profile: "files.read".
+	Key string `json:"key"`
+	// Value is the entry. A path is absolute, and a variable has only its name.
+	Value string `json:"value"`
 }
 
 // A Cause names why something is so, such as "hidden" or "not-listed". Unlike the words
@@ -136,6 +147,8 @@ type Result struct {
 	// Events holds the Notes, and Gaps the Reasons of the Guarantees, for a program.
 	Events []Event `json:"events"`
 	Gaps   []Gap   `json:"gaps"`
+	// Openings holds what the Guarantees give as Opened, for a program.
+	Openings []Opening `json:"openings"`
 }
 
 // reportVersion is the version of a Result's JSON form. Added fields do not
@@ -155,6 +168,7 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	r.Notes = append([]string{}, r.Notes...)
 	r.Events = append([]Event{}, r.Events...)
 	r.Gaps = append([]Gap{}, r.Gaps...)
+	r.Openings = append([]Opening{}, r.Openings...)
 	return json.Marshal(struct {
 		Version int `json:"version"`
 		fields

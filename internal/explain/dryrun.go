@@ -27,9 +27,13 @@ func (w Words) DryRun() string {
 	for _, name := range slices.Sorted(maps.Keys(s.Limits.ByName)) {
 		limits.Add(name, LimitValue(name, s.Limits.ByName[name].Value), string(s.Limits.ByName[name].By))
 	}
+	openings := Openings(s)
 	for _, name := range spec.GuaranteeNames {
 		by, reason, _ := w.Guarantee(s.Guarantees[name])
 		guarantees.Add(name, string(s.Guarantees[name].State()), strings.Trim(by+": "+reason, ": "))
+		if opened := Opened(openings, name); opened != "" {
+			guarantees.Add("", "opened", opened)
+		}
 	}
 	heading := "mounts"
 	if !s.Host.UserNamespaces {
