@@ -120,6 +120,7 @@ func sessionProfile(session *hook.Session, flags *policyFlags) (*profiles.Profil
 	if len(files.Write) > 0 || paths.Within(self, session.Workspace) || paths.Within(real, session.Workspace) {
 		files.Protect = append(files.Protect, self, real)
 	}
+	session.ProtectSettings(files)
 	return profile, nil
 }
 
@@ -158,6 +159,9 @@ func runInSession(id string, flags *policyFlags, args []string) error {
 		return err
 	}
 	if err := session.CheckWorkingFolder(); err != nil {
+		return err
+	}
+	if err := session.ReserveSettings(profile.Policy.Files); err != nil {
 		return err
 	}
 	if profile.Policy.Files.TempDir, err = session.WritableTempDir(); err != nil {

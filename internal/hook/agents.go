@@ -25,6 +25,10 @@ type Agent struct {
 	// folderVariable and homeVariable move the user's.
 	folder, file                 string
 	folderVariable, homeVariable string
+	// borrows lists other agents' folders that it loads hooks from. readsMainCheckout
+	// says that in a linked worktree it also loads the main checkout's settings.
+	borrows           []string
+	readsMainCheckout bool
 	// event is the hook that fires before a tool call.
 	event string
 	// flat says that its settings list hooks directly, not in groups.
@@ -81,7 +85,7 @@ func Agents() []*Agent {
 	return []*Agent{
 		{
 			Name: "claude", Title: "Claude Code",
-			folder: ".claude", file: "settings.json", folderVariable: "CLAUDE_CONFIG_DIR",
+			folder: ".claude", file: "settings.json", folderVariable: "CLAUDE_CONFIG_DIR", readsMainCheckout: true,
 			event: "PreToolUse", offSwitch: []string{"disableAllHooks", "true"},
 			projectVariable: "CLAUDE_PROJECT_DIR",
 			dialect:         claudeDialect, canAsk: true, keepsDir: true, decoy: skippedGroup, own: claudeFolders,
@@ -100,7 +104,7 @@ func Agents() []*Agent {
 		{
 			Name: "codex", Title: "Codex",
 			Next:   "Codex skips the hook until you trust it: start codex and type /hooks",
-			folder: ".codex", file: "hooks.json", folderVariable: "CODEX_HOME",
+			folder: ".codex", file: "hooks.json", folderVariable: "CODEX_HOME", readsMainCheckout: true,
 			event: "PreToolUse", startsInProject: true,
 			// Its rules see no further than plain lists, and each call has a new shell.
 			dialect: codexDialect, decoy: "%[1]s; exit; %[2]s",
@@ -130,7 +134,7 @@ func Agents() []*Agent {
 		},
 		{
 			Name: "cursor", Title: "Cursor",
-			folder: ".cursor", file: "hooks.json",
+			folder: ".cursor", file: "hooks.json", borrows: []string{".claude"},
 			event: "preToolUse", flat: true,
 			projectVariable: "CURSOR_PROJECT_DIR",
 			dialect:         cursorDialect, keepsDir: true, decoy: skippedGroup,

@@ -44,6 +44,10 @@ type Session struct {
 	// Workspace is fixed by the first call, so that nothing a command does, and no
 	// folder that the model asks for, can move it.
 	Workspace string `json:"workspace"`
+	// Settings lists the agent's settings folders for the project, which need not exist.
+	// UserSettings is the one for the user.
+	Settings     []string `json:"settings,omitempty"`
+	UserSettings string   `json:"user_settings,omitempty"`
 
 	id, dir string
 }
@@ -54,9 +58,17 @@ func (c *Call) Begin(workspace string) (*Session, error) {
 	key := sha256.Sum256(encode([]string{c.agent.Name, cmp.Or(c.session, c.dir), c.project, workspace}))
 	id := hex.EncodeToString(key[:6])
 	s, err := OpenSession(id)
-	if !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		s, err = c.newSession(id, workspace)
+	}
+	if err != nil || s.Settings != nil { // the record of an earlier jail has none
 		return s, err
 	}
+	s.Settings, s.UserSettings = c.settingsFolders(s.Workspace), c.agent.userFolder()
+	return s, state.Writer{NoSync: true}.WriteFile(filepath.Join(s.dir, sessionFile), encode(s), 0o600)
+}
+
+func (c *Call) newSession(id, workspace string) (s *Session, err error) {
 	if workspace == "" {
 		workspace, err = jail.FindWorkspace(cmp.Or(c.project, c.dir), nil)
 	} else {
@@ -66,10 +78,7 @@ func (c *Call) Begin(workspace string) (*Session, error) {
 		return nil, err
 	}
 	s = &Session{Version: sessionVersion, Workspace: workspace, id: id, dir: filepath.Join(sessionsDir(), id)}
-	if err = os.MkdirAll(s.TempDir(), 0o700); err == nil {
-		err = state.Writer{NoSync: true}.WriteFile(filepath.Join(s.dir, sessionFile), encode(s), 0o600)
-	}
-	return s, err
+	return s, os.MkdirAll(s.TempDir(), 0o700)
 }
 
 // Transient returns a session for the call that is not kept.
