@@ -60,9 +60,10 @@ func sameName(a, b string) bool {
 	}
 }
 
+const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
 func validName(name string) bool {
-	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-	return len(name) <= 64 && strings.Trim(name, letters+"-_") == "" && strings.ContainsAny(name, letters)
+	return len(name) <= 64 && strings.Trim(name, alphanumerics+"-_") == "" && strings.ContainsAny(name, alphanumerics)
 }
 
 // isFile reports whether a profile is named by its file.

@@ -103,6 +103,7 @@ func Load(o Options) (*Profile, error) {
 	if o.Workspace != "" {
 		p.Policy.Files.Workspace = l.workspace
 	}
+	p.expandSlugs(l)
 	if err := p.validate(); err != nil {
 		return nil, err
 	}
@@ -127,9 +128,19 @@ func (p *Profile) override(settings []Setting) error {
 }
 
 // Builtin returns a built-in profile as it is shipped, without the other
-// layers or the user's registries.
+// layers or the user's registries. A path in it that depends on the project is
+// for the working folder of the process.
 func Builtin(name string) (*Profile, error) {
-	return new(layers).resolve(name)
+	p, err := new(layers).resolve(name)
+	if err != nil || !slices.ContainsFunc(p.settings, hasSlug) {
+		return p, err
+	}
+	l, err := locate(Options{})
+	if err != nil {
+		return nil, err
+	}
+	p.expandSlugs(l)
+	return p, nil
 }
 
 // A Summary describes a profile that can be loaded by name.
