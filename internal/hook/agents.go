@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
@@ -183,12 +186,15 @@ func claudeFolders(c *Call) (read, write []string) {
 	if user := c.agent.userFolder(); user != "" {
 		read, write = []string{user + "/skills", user + "/plugins"}, []string{user + "/plans"}
 	}
+	var output []string
 	if project := filepath.Dir(c.transcript); filepath.IsAbs(project) {
 		temp := fmt.Sprintf("%s/claude-%d", cmp.Or(os.Getenv("CLAUDE_CODE_TMPDIR"), os.TempDir()), os.Getuid())
-		read = append(read, strings.TrimSuffix(c.transcript, ".jsonl"), filepath.Join(temp, filepath.Base(project)))
+		output = []string{strings.TrimSuffix(c.transcript, ".jsonl"), filepath.Join(temp, filepath.Base(project))}
 		write = append(write, project+"/memory")
 	}
-	return read, write
+	// Under the claude profile a command can put a link in place of these.
+	isLink := func(dir string) bool { return paths.Type(dir) == unix.DT_LNK }
+	return append(read, slices.DeleteFunc(output, isLink)...), slices.DeleteFunc(write, isLink)
 }
 
 func geminiFolders(c *Call) (read, write []string) {
