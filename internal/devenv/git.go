@@ -1,6 +1,8 @@
 package devenv
 
 import (
+	"strings"
+
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"

@@ -51,11 +51,11 @@ const (
 
 // The gaps that only the limits, or a run, can show.
 const (
-	LimitSampled, LimitLiftable, CgroupRefused    spec.Cause = "limit-sampled", "limit-liftable", "cgroup-refused"
-	TmpSizeNeedsMounts, TimeoutOfGroup            spec.Cause = "tmp-size-needs-mounts", "timeout-of-group"
+	LimitSampled, LimitLiftable, CgroupRefused   spec.Cause = "limit-sampled", "limit-liftable", "cgroup-refused"
+	TmpSizeNeedsMounts, TimeoutOfGroup           spec.Cause = "tmp-size-needs-mounts", "timeout-of-group"
 	InputWritable, BrieflyUncovered, NotSearched spec.Cause = "input-writable", "briefly-uncovered", "not-searched"
-	AppearedUncovered, CameWithClone spec.Cause = "appeared-uncovered", "came-with-clone"
-	SearchBound, IndexUnreadable, NotMovedOut spec.Cause = "search-bound", "index-unreadable", "not-moved-out"
+	AppearedUncovered, CameWithClone             spec.Cause = "appeared-uncovered", "came-with-clone"
+	SearchBound, IndexUnreadable, NotMovedOut    spec.Cause = "search-bound", "index-unreadable", "not-moved-out"
 )
 
 // What happened in a sandbox, or is worth knowing before.
@@ -66,10 +66,10 @@ const (
 	MovedOut, Trimmed, Stuck                      spec.Cause = "moved-out", "trimmed", "stuck"
 	KeptOut, Dropped, GitConfigUnsaved            spec.Cause = "kept-out", "dropped", "git-config-unsaved"
 	NowHidden, NamesListed                        spec.Cause = "now-hidden", "names-listed"
-	Switched, SwitchedAndSaved, SteeringTrimmed spec.Cause = "switched", "switched-and-saved", "steering-trimmed"
-	InstructionsChanged, MoreInstructionsChanged spec.Cause = "instructions-changed", "more-instructions-changed"
-	TokenLeftOut, TrackedButHidden spec.Cause = "token-left-out", "tracked-but-hidden"
-	TakenForCommands spec.Cause = "taken-for-commands"
+	Switched, SwitchedAndSaved, SteeringTrimmed   spec.Cause = "switched", "switched-and-saved", "steering-trimmed"
+	InstructionsChanged, MoreInstructionsChanged  spec.Cause = "instructions-changed", "more-instructions-changed"
+	TokenLeftOut, TrackedButHidden                spec.Cause = "token-left-out", "tracked-but-hidden"
+	TakenForCommands                              spec.Cause = "taken-for-commands"
 	CoveredAgain, CannotCover                     spec.Cause = "covered-again", "cannot-cover"
 	Vanished, CacheNotKept                        spec.Cause = "vanished", "cache-not-kept"
 	StagedCount, NothingStaged, StagedUncounted   spec.Cause = "staged-count", "nothing-staged", "staged-uncounted"

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"

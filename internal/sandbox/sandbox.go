@@ -64,7 +64,7 @@ type Sandbox struct {
 	// mu orders the starts and ends of commands, and guards what follows.
 	mu sync.Mutex
 	// view is the newest, which the guard's may not be while processes run.
-	view          *workspace.View
+	view            *workspace.View
 	starts, running int
 	// dirty says that a process may have changed something since the last settling.
 	dirty     atomic.Bool
@@ -217,7 +217,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
-	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner(config.Environ))
+	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner{Environ: config.Environ, Most: config.Most}.Run)
 	s.guard = guard
 	s.guard.Begin(planned, s.view)
 	if refused := s.group.Refused; refused != nil && planned.Guarantees["limits"].State() == spec.Partial {

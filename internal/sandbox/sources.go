@@ -66,7 +66,7 @@ type sources struct {
 	repo     git.Repo
 	gitDir   string
 	userGit  devenv.UserGit
-	view   *workspace.View
+	view     *workspace.View
 	upstream egress.Upstream
 }
 

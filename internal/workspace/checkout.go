@@ -2,12 +2,14 @@ package workspace
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"sync"
-
-	"golang.org/x/sys/unix"
+	"slices"
+	"time"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/event"

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/overlay"

@@ -9,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/index"
 )
 
@@ -33,6 +34,9 @@ func (w *sweep) vetPointer(tree string) {
 	isDir := paths.Type(pointer) == unix.DT_DIR
 	leadsToRepo := isVetted && git.IsGitDir(repo.GitDir)
 	isNew := !w.View.loose[w.moves.then(tree)]
+	if isNew && isDir && !w.made[tree] {
+		history.Disown(w.store.State, repo)
+	}
 	switch {
 	case !isDir && !leadsToRepo, isNew && w.containsCoveredPath(tree):
 		w.moveOut(pointer)

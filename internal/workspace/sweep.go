@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -12,7 +13,6 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
-	"github.com/jail/jail/internal/names"
 )
 
 // A sweep scans again, and deals with all that the Guard's View lacks. A mount cannot
@@ -281,4 +281,3 @@ func (w *sweep) moveOutIfMade(path string) {
 		w.moveOut(path)
 	}
 }
-

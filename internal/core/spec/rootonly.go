@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,7 +10,9 @@ import (
 )
 
 // IsEnvFile reports whether name is that of a file of secrets, unless git tracks it.
-func IsEnvFile(name string) bool { return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.") }
+func IsEnvFile(name string) bool {
+	return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")
+}
 
 // RootOnlyDirs are where the system keeps files for root alone.
 var RootOnlyDirs = []string{"/etc", "/usr/local/etc"}
