@@ -3,6 +3,7 @@ package history
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -21,6 +22,10 @@ const (
 
 // A snapshot holds the files in which a repository names its tips.
 type snapshot struct {
+	// dir is the open git folder at path, or -1. Other paths start from it.
+	path string
+	dir  int
+
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
 	digest        [sha256.Size]byte
@@ -46,8 +51,9 @@ type stamp struct {
 func stampOf(stat *unix.Stat_t) stamp { return stamp{stat.Ino, stat.Size, stat.Ctim} }
 
 func takeSnapshot(common string) *snapshot {
-	s := &snapshot{complete: true, reusable: true, stamps: map[string]stamp{}, taken: time.Now()}
-	s.addGitDir(common, true)
+	s := &snapshot{path: common, complete: true, reusable: true, stamps: map[string]stamp{}, taken: time.Now()}
+	s.dir, _ = unix.Open(common, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	s.addGitDir(".", true)
 	hash := sha256.New()
 	for _, content := range slices.Concat(s.texts, s.tables) {
 		hash.Write(binary.AppendUvarint(nil, uint64(len(content))))
@@ -57,18 +63,34 @@ func takeSnapshot(common string) *snapshot {
 	return s
 }
 
+// close frees a snapshot, which may be nil.
+func (s *snapshot) close() {
+	if s != nil && s.dir >= 0 {
+		unix.Close(s.dir)
+	}
+}
+
 // stillHolds reports whether a new snapshot would be the same. s may be nil.
 func (s *snapshot) stillHolds() bool {
 	if s == nil || !s.reusable || !s.complete {
 		return false
 	}
-	var stat unix.Stat_t
 	for path, old := range s.stamps {
-		if unix.Lstat(path, &stat) != nil || stampOf(&stat) != old {
+		if path == "." { // another folder may have taken its place
+			path = s.path
+		}
+		if now, ok := s.stampAt(path); !ok || now != old {
 			return false
 		}
 	}
 	return true
+}
+
+// stampAt returns the zero stamp where there is nothing.
+func (s *snapshot) stampAt(path string) (_ stamp, ok bool) {
+	var stat unix.Stat_t
+	err := unix.Fstatat(s.dir, path, &stat, unix.AT_SYMLINK_NOFOLLOW)
+	return stampOf(&stat), err == nil || errors.Is(err, unix.ENOENT)
 }
 
 // tips returns the ids that the snapshot names.
@@ -107,7 +129,7 @@ func (s *snapshot) addGitDir(dir string, common bool) {
 		case name == "reftable":
 			s.addTables(path)
 		case name == "logs" && common:
-			s.addStashLog(path)
+			s.addStashLog(path + "/refs/stash")
 		case name == "worktrees" && common:
 			for _, worktree := range s.list(path) {
 				s.addGitDir(path+"/"+worktree.Name, false)
@@ -127,12 +149,11 @@ func (s *snapshot) addRefs(dir string) {
 }
 
 // addStashLog adds the only record of every stash but the last.
-func (s *snapshot) addStashLog(logs string) {
-	has := func(dir, name string) bool {
-		return slices.ContainsFunc(s.list(dir), func(entry paths.Entry) bool { return entry.Name == name })
-	}
-	if has(logs, "refs") && has(logs+"/refs", "stash") {
-		s.addText(logs + "/refs/stash")
+func (s *snapshot) addStashLog(file string) {
+	if now, ok := s.stampAt(file); ok && now == (stamp{}) {
+		s.stamps[file] = now
+	} else {
+		s.addText(file)
 	}
 }
 
@@ -160,7 +181,7 @@ func (s *snapshot) list(dir string) (entries []paths.Entry) {
 	s.consume(dir, unix.S_IFDIR, unix.Getdents, func(records []byte) {
 		paths.EachEntry(records, func(entry paths.Entry, _ uint64) {
 			if entry.Type == unix.DT_UNKNOWN {
-				entry.Type = paths.Type(dir + "/" + entry.Name)
+				entry.Type = paths.Type(s.path + "/" + dir + "/" + entry.Name)
 			}
 			entries = append(entries, entry)
 		})
@@ -170,7 +191,12 @@ func (s *snapshot) list(dir string) (entries []paths.Entry) {
 }
 
 func (s *snapshot) read(file string) (content []byte) {
-	s.consume(file, unix.S_IFREG, unix.Read, func(data []byte) { content = append(content, data...) })
+	s.consume(file, unix.S_IFREG, unix.Read, func(data []byte) {
+		if content == nil {
+			content = make([]byte, 0, min(s.stamps[file].size, maxBytes))
+		}
+		content = append(content, data...)
+	})
 	return content
 }
 
@@ -182,7 +208,7 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 	if len(s.stamps) >= maxFiles {
 		return
 	}
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Openat(s.dir, path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return
 	}

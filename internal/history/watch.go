@@ -110,7 +110,8 @@ func (w *Watch) Close() {
 	defer w.mu.Unlock()
 	if w.lock >= 0 {
 		unix.Close(w.lock)
-		w.lock = -1
+		w.last.close()
+		w.lock, w.last = -1, nil
 	}
 }
 
@@ -127,6 +128,7 @@ func (w *Watch) update(running bool) {
 	before, unseen := w.readMark()
 	others := w.othersRunning()
 	if !w.last.stillHolds() {
+		w.last.close()
 		w.last = takeSnapshot(w.repo.Common)
 		// A process that has a file mapped can go on writing it with no change of its times.
 		goesOn := w.running && running
