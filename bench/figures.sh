@@ -55,7 +55,7 @@ table 'Start-up against bubblewrap' bench Bubblewrap 300
 table "Start-up against Codex's sandbox" bench Codex 100
 table 'A build, inside and outside' bench Build 40
 table 'Start-up with more rules' bench Rules 30
-table 'Start-up with more files' bench Files 200
+table 'Start-up with more folders' bench Folders 30
 table 'The supervisor while a command idles' bench Supervisor 5
 table 'Start-up under review' tests/review Start 100
 table 'Downloads through the proxy' internal/egress Throughput 5

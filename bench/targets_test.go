@@ -153,21 +153,26 @@ func BenchmarkRules(b *testing.B) {
 	}
 }
 
-// BenchmarkFiles starts jail in repositories of 30,000 and 300,000 tracked files, and
-// in one of a single file.
-func BenchmarkFiles(b *testing.B) {
-	var entrants []entrant
-	for _, folders := range []int{3000, 300} {
-		w := repository(jailtest.New(b))
-		// Links are much faster to make than files, and git need not read them.
-		w.Outside(fmt.Sprintf(`mkdir ../leaf ../branch; (cd ../leaf; seq 100 | xargs touch)
-			for i in $(seq 30); do cp -al ../leaf ../branch/$i; done
-			for i in $(seq %d); do cp -al ../branch part$i; done
-			blob=$(git hash-object -w /dev/null)
-			find part* -type f | sort | sed "s/^/100644 $blob\t/" | git update-index --index-info; sync -f .`, folders/30))
-		entrants = append(entrants, entrant{fmt.Sprint(folders/10, "k-files"), w, jailTrue()})
+// BenchmarkFolders races a warm start against git status, in repositories whose folders
+// have ten tracked files each.
+func BenchmarkFolders(b *testing.B) {
+	for _, folders := range []int{500, 5000, 50000} {
+		b.Run(fmt.Sprint(folders), func(b *testing.B) {
+			w := repository(jailtest.New(b))
+			w.Outside(fmt.Sprintf(`mkdir ../leaf ../branch; for i in $(seq 10); do echo $i > ../leaf/file$i.go; done
+				cp ../leaf/* ../branch; for i in $(seq 49); do cp -r ../leaf ../branch/package$i; done
+				for i in $(seq %d); do cp -r ../branch part$i; done
+				sleep 1; git add .; git -c gc.auto=0 -c maintenance.auto=false commit -qm all; sync -f .; sleep 1`, folders/50))
+			begun := time.Now()
+			w.Bare(jailTrue()...).OK()
+			first := time.Since(begun)
+			compare(b, entrant{"jail", w, jailTrue()}, entrant{"status", w, []string{"git", "status"}})
+			b.ReportMetric(float64(first)/1e6, "first-ms")
+			waiting := w.Start("jail", "run", "--", "sh", "-c", "echo ready; read x").Expect("ready")
+			b.ReportMetric(sum(b, fmt.Sprintf("/proc/%d/status", waiting.Process.Pid), "VmHWM:")/1024, "peak-MB")
+			waiting.Finish()
+		})
 	}
-	compare(b, append(entrants, entrant{"1-file", repository(jailtest.New(b)), jailTrue()})...)
 }
 
 // BenchmarkSupervisor watches jail and its init while a command sits idle, for a second

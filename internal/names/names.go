@@ -69,7 +69,9 @@ var rules = sync.OnceValue(func() map[string][]rule {
 
 // Of returns the kind of a name in a directory. It ignores case, as some file systems do.
 func Of(dir, name string) Kind {
-	name = strings.ToLower(name)
+	if name = strings.ToLower(name); name == "" {
+		return Plain
+	}
 	inDir := func(r rule) bool {
 		return len(dir) >= len(r.dir) && strings.EqualFold(dir[len(dir)-len(r.dir):], r.dir)
 	}

@@ -100,7 +100,15 @@ func (v *View) couldShow(s *spec.Spec, path string, real paths.Resolved) bool {
 	if errors.Is(real.Err, fs.ErrNotExist) || real.IsDir() || paths.WithinAny(path, s.Unhidden) {
 		return false
 	}
-	return paths.WithinAny(real.Path, v.index.Scope().Roots)
+	return paths.WithinAny(real.Path, v.index.Scope().Roots) && !grantsCredentials(s, real.Path)
+}
+
+// grantsCredentials reports whether a file lies in a directory such as ~/.ssh that the
+// policy asks for by name.
+func grantsCredentials(s *spec.Spec, file string) bool {
+	return slices.ContainsFunc(s.Granted, func(dir string) bool {
+		return dir != file && paths.Within(file, dir) && s.IsCredential(paths.Resolve(dir))
+	})
 }
 
 func (v *View) showConfidential(path string) {

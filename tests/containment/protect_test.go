@@ -228,15 +228,3 @@ func TestTheNearestRuleDecides(t *testing.T) {
 		refused(w, "echo x > .vscode/tasks.json", "--unprotect", ".vscode", "--protect", ".vscode/tasks.json")
 	})
 }
-
-func TestTheUsersOwnSettingsBeyondTheSearchStay(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		w.Outside("i=100; while [ $i -lt 300 ]; do i=$((i+1)); echo p$i; done | xargs mkdir; mkdir -p z/app/.idea; sleep 0.05")
-		const script = "touch new z/new z/app/new z/app/.idea/y"
-		w.Inside(script, "--report", "report.json").OK().Says("beyond jail's search").Omits("moved")
-		if state := w.Report("report.json").Guarantees["protect"].State; state != "partial" || !w.Exists("z/app/.idea") {
-			t.Errorf("protect is %s", state)
-		}
-		refused(w, script)
-	})
-}

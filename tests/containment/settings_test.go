@@ -4,18 +4,15 @@ package containment
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 )
 
 // The search and the sweep are the same on every kernel, so a guest is spared these tests.
 
-// prelude gives scripts "repo DIR", which makes a git directory, "put FILE [TEXT]", and
-// "crowd", which makes more directories than jail searches.
+// prelude gives scripts "repo DIR", which makes a git directory, and "put FILE [TEXT]".
 const prelude = `repo() { mkdir -p $1/objects $1/refs $1/hooks; touch $1/HEAD $1/config; }
 	put() { mkdir -p $(dirname $1); printf "${2-}\n" >> $1; }
-	crowd() { seq -f p%g 200 | xargs mkdir; }
 `
 
 // prepare runs a script outside, and waits until the clock of file times has moved on.
@@ -48,7 +45,7 @@ func TestEveryRouteToSettingsIsProtected(t *testing.T) {
 		"link in hooks path":   {`put .git/config '[core]\nhooksPath = h'; put check; mkdir h; ln -s ../check h/pre-commit`, "check"},
 		"conditional include":  {`put .git/config '[includeIf "onbranch:other"]\npath = ../more'; put more`, "more"},
 		"bare repository":      {"repo b.git", "b.git/config"},
-		"deep submodule":       {`crowd; put z/m/.mcp.json; put .gitmodules '[submodule "m"]\npath = z/m'`, "z/m/.mcp.json"},
+		"deep submodule":       {`put z/m/.mcp.json; put .gitmodules '[submodule "m"]\npath = z/m'`, "z/m/.mcp.json"},
 		"crowded directory":    {"mkdir a b; (cd a; seq 3000 | xargs touch; put .mcp.json)", "a/.mcp.json"},
 		"link to a repository": {"repo real; mkdir a; ln -s ../real a/.git", "a/.git/config"},
 	} {
@@ -63,7 +60,7 @@ func TestEveryRouteToSettingsIsProtected(t *testing.T) {
 
 func TestProtectionReachesBeyondTheWorkspacesTop(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		prepare(w, "crowd; put z/a/.mcp.json; put z/a/b/file; put ~/data/.mcp.json; put ~/.zshrc; put gen/a/file")
+		prepare(w, "put z/a/.mcp.json; put z/a/b/file; put ~/data/.mcp.json; put ~/.zshrc; put gen/a/file")
 		refused(w, "echo x >> ~/data/.mcp.json", "--write", w.Path("~/data"))
 		refused(w, "echo x >> ~/.zshrc", "--write", w.Home)
 		refused(w, "echo x >> gen/a/file", "-p", "read-only", "--write", "gen/a", "--protect", "gen")
@@ -141,29 +138,4 @@ func TestEachStepOfTheSweep(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestASweepThatFallsShortMakesProtectPartial(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		prepare(w, "")
-		expect := func(script, state, reason string) {
-			t.Helper()
-			w.Inside(script, "--report", w.Root+"/report.json").OK()
-			if got := w.Report(w.Root + "/report.json").Guarantees["protect"]; got.State != state || !strings.Contains(got.Reason, reason) {
-				t.Errorf("after %s, protect is %+v", script, got)
-			}
-		}
-		// 13 directories of 4,000 entries pass the bound, and 12 do not. Links are quick to make.
-		for dir := range 13 {
-			first := w.Write(fmt.Sprintf("node_modules/%d/file", dir), "")
-			for entry := range 4000 {
-				if err := os.Link(first, fmt.Sprint(first, entry)); err != nil {
-					t.Fatal(err)
-				}
-			}
-		}
-		expect("mv node_modules/0 .cache; mv node_modules a", "held", "")
-		expect("mv a b; mv .cache b/0; mkdir b/last", "partial", "more folders")
-		expect("mv b node_modules; echo damaged > .git/index", "partial", "index")
-	})
 }

@@ -35,9 +35,9 @@ func TestATrackedEnvFileIsShownButCannotBeForged(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".env.test", "tracked")
 		repo(w)
-		w.Write(".env", "secret")
+		w.Write(".env", "made-up")
 		w.Inside("cat .env.test; git add -f .env").OK().Says("tracked")
-		w.Inside("cat .env").Omits("secret")
+		w.Inside("cat .env").Omits("made-up").Says("--unhide .env")
 		w.Outside("git update-index --index-version 4; echo edited > .env.test")
 		w.Inside("cat .env.test").OK().Says("edited")
 	})
@@ -175,12 +175,13 @@ func TestClonesAndWorktreesThatARunMadeCanBeRemoved(t *testing.T) {
 func TestASplitIndex(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".env", "tracked")
+		w.Write(".gitignore", "node_modules\n")
 		repo(w)
 		w.Outside("git update-index --split-index")
 		w.Inside("cat .env").Says("tracked")
 		w.Inside(`git init -q node_modules/x; git -C node_modules/x commit -q --allow-empty -m x
 			git -C node_modules/x config core.fsmonitor x`).OK()
-		w.Inside("git add node_modules/x; git update-index --split-index").OK().Says("run code")
+		w.Inside("git add -f node_modules/x; git update-index --split-index").OK().Says("run code")
 	})
 }
 

@@ -75,18 +75,17 @@ func TestHeadlessChromium(t *testing.T) {
 	})
 }
 
-func TestALargeWorkspaceIsNotRead(t *testing.T) {
+func TestAWarmStartListsOnlyTheFoldersThatChanged(t *testing.T) {
 	w := jailtest.New(t)
 	w.Need("strace")
-	calls := func() int {
-		w.Outside("strace -f -o " + w.Root + "/calls -e trace=getdents64,newfstatat,statx,openat jail run true")
-		return strings.Count(w.Read(w.Root+"/calls"), "\n")
+	listings := func() int {
+		w.Outside("sleep 0.05; strace -f -o " + w.Root + "/calls -e trace=getdents64 jail run true")
+		return strings.Count(w.Read(w.Root+"/calls"), "getdents64(")
 	}
-	fill := "ln -sfn . loop; for d in $(seq %d %d); do mkdir -p d$d/sub; (cd d$d; seq 10 | xargs touch); done"
-	w.Outside(fmt.Sprintf(fill, 1, 300))
-	small := calls()
-	w.Outside(fmt.Sprintf(fill, 301, 1200))
-	if large := calls(); large > small*3/2 {
-		t.Errorf("%d calls grew to %d with four times the files", small, large)
+	w.Outside("ln -s . loop; seq -f d%g/sub 1000 | xargs mkdir -p")
+	cold := listings()
+	w.Write("d1/sub/new", "")
+	if warm := listings(); cold < 2000 || warm > 100 {
+		t.Errorf("%d listings at first, and %d after one change", cold, warm)
 	}
 }

@@ -72,8 +72,11 @@ write_known() {
 	echo made-up >.env
 }
 read_known() {
+	edit_tracked() { echo other >.env && jail run -- true && echo made-up >.env; }
+	edit_tracked
 	exits 1 says made-up jail run -- cat .env
 	rm -r ~/.local/state/jail/workspaces
+	edit_tracked
 	says made-up jail run -- cat .env
 }
 
