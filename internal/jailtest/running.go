@@ -93,10 +93,13 @@ type Report struct {
 	CPUMS      float64 `json:"cpu_ms"`
 	PeakMemory int64   `json:"peak_memory_bytes"`
 	Guarantees map[string]struct{ State, By, Reason string }
-	Denials    []struct {
-		Kind, Target, Fix string
-		Count             int
-	}
+	Denials    []Denial
+}
+
+// A Denial is one of a Report's.
+type Denial struct {
+	Kind, Target, Fix string
+	Count             int
 }
 
 // Report reads a report.
