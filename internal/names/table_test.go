@@ -45,7 +45,7 @@ func TestNoPatternIsShadowed(t *testing.T) {
 
 func TestProtectedPart(t *testing.T) {
 	for path, want := range map[string]string{
-		"a/.claude/skills/x": "a/.claude", ".github/hooks/a.json": ".github/hooks", ".github/workflows/ci.yml": "", "AGENTS.md": "",
+		"a/.claude/skills/x": "a/.claude", "/.husky/x": "/.husky", ".github/hooks/a.json": ".github/hooks", ".github/workflows/ci.yml": "", "AGENTS.md": "",
 	} {
 		if got := ProtectedPart(path); got != want {
 			t.Errorf("%s: got %q, want %q", path, got, want)

@@ -1,0 +1,62 @@
+package names
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWithoutTokens(t *testing.T) {
+	for line, want := range map[string]string{
+		"//npm.example.com/:_authToken=abc\n":                  "",
+		"_auth = \"abc\"\r\n":                                  "",
+		"    npmAuthToken: abc\n":                              "",
+		"signing.password=abc":                                 "",
+		`<add key="ClearTextPassword" value="abc" />`:          "",
+		"BUNDLE_GEMS__EXAMPLE__COM: \"me:abc\"\n":              "",
+		"index-url = https://me:abc@pypi.example.com/simple\n": "index-url = https://pypi.example.com/simple\n",
+	} {
+		if got, changed := WithoutTokens(line); got != want || !changed {
+			t.Errorf("%q became %q", line, got)
+		}
+	}
+	for _, line := range []string{
+		"//npm.example.com/:_authToken=${NPM_TOKEN}\n", "always-auth=true\n", "@secret:registry=https://npm.example.com/\n",
+		"BUNDLE_BUILD__PG: \"--with-pg\"\n", "repo = ssh://git@example.com/a\n", "url = https://example.com/@scope/a\n",
+	} {
+		if got, changed := WithoutTokens(line); changed {
+			t.Errorf("%q became %q", line, got)
+		}
+	}
+}
+
+func TestWithoutSteering(t *testing.T) {
+	for _, line := range []string{
+		"BASH_ENV=x", "export XDG_CONFIG_HOME = x", "\ufeffLD_PRELOAD: x", "A=1\rGIT_CONFIG_GLOBAL=x", "npm_config_script_shell=x",
+		"NODE_OPTIONS=--require ./x", "ENV=./x", "PATH",
+	} {
+		if got, changed := WithoutSteering("PORT=1\n"+line+"\nB=2\n", ""); got != "PORT=1\nB=2\n" || !changed {
+			t.Errorf("with %q, %q stays", line, got)
+		}
+		if _, changed := WithoutSteering(line+"\nB=2\n", line); changed {
+			t.Errorf("%q was the user's", line)
+		}
+	}
+	const harmless = "ENV=test\nNODE_OPTIONS=--max-old-space-size=4096\n# PATH=x\nUPLOAD_PATH=x\nBROWSER=none\n"
+	if got, changed := WithoutSteering(harmless, ""); changed {
+		t.Errorf("only %q stays", got)
+	}
+}
+
+func FuzzContent(f *testing.F) {
+	f.Add("A=1\nBASH_ENV=x\n_authToken=https://a:b@example.com/")
+	f.Fuzz(func(t *testing.T, content string) {
+		kept, _ := WithoutSteering(content, "")
+		if _, again := WithoutSteering(kept, ""); again {
+			t.Errorf("%q still steers", kept)
+		}
+		const token = "\n_authToken=made-up-7c1f\n"
+		if kept, _ = WithoutTokens(content + token); strings.Contains(kept, token) {
+			t.Errorf("%q still has the token", kept)
+		}
+	})
+}
