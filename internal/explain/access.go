@@ -9,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
 )
 
@@ -160,10 +161,15 @@ func sweeps(s *spec.Spec, fs paths.FS, m spec.Mount, path string) spec.Cause {
 		return ""
 	}
 	prospect := git.Prospect{FS: fs, Adds: func(made string) bool { return paths.Within(path, made) }}
-	part := protect.ByName(path[len(m.Path)+1:])
-	inPackage := paths.Within(m.Path, s.Project) && protect.InPackage(m.Path[len(s.Project):]+"/"+part)
+	part, searched := names.ProtectedPart(path[len(m.Path)+1:]), m.Path
+	named := m.Path + "/" + part
+	for _, dir := range s.Entered {
+		if paths.Within(paths.Parent(named), dir) && paths.Within(dir, searched) {
+			searched = dir
+		}
+	}
 	switch {
-	case part != "" && !inPackage, prospect.Control(m.Path, path) != "":
+	case part != "" && !protect.InPackage(named[len(searched):]), prospect.Control(m.Path, path) != "":
 		return spec.SweptName
 	case prospect.Trigger(m.Path, path) != "":
 		return event.CompletesGitDir

@@ -42,6 +42,8 @@ type Contents struct {
 	Trees, GitDirs []string
 	// Repos holds the repositories of Trees and of Scope.Outer, by work tree.
 	Repos map[string]*Tracked
+	// Entered lists the folders that are searched though they are, or lie in, skipped ones.
+	Entered []string
 	// Locked lists the folders that cannot be looked into.
 	Locked []string
 	// Crowded is empty unless the scan reached MaxFolders. It is then the folder whose

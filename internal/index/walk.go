@@ -61,7 +61,7 @@ func (w *walk) run() (*Contents, Stamps) {
 		t.walked = make([]*folder, 0, len(t.walked))
 	}
 	for _, dir := range slices.Concat(w.scope.Roots, w.scope.Always) {
-		w.push(dir, whole)
+		w.enter(dir)
 	}
 	for _, repo := range w.scope.Outer {
 		w.addRepo(repo)
@@ -80,7 +80,7 @@ func (w *walk) run() (*Contents, Stamps) {
 		}
 	}
 	c := w.found
-	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.Trees, &c.GitDirs, &c.Locked} {
+	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.Trees, &c.GitDirs, &c.Entered, &c.Locked} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -97,8 +97,15 @@ func (w *walk) push(dir string, d depth) {
 func (w *walk) follow(path string) {
 	found := paths.Resolve(path)
 	if path != "" && found.IsDir() && w.treeOf(found.Path) != nil && !paths.WithinAny(found.Path, w.scope.Omit) {
-		w.push(found.Path, whole)
+		w.enter(found.Path)
 	}
+}
+
+func (w *walk) enter(dir string) {
+	if t := w.treeOf(dir); t != nil && names.SkippedPart(dir[len(t.root):]) != "" {
+		w.found.Entered = append(w.found.Entered, dir)
+	}
+	w.push(dir, whole)
 }
 
 func (w *walk) visit(dir string, d depth) {

@@ -75,7 +75,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	v.index.SetScope(v.scope(d))
 	v.found = v.index.Scan(nil)
 
-	found := plan.Findings{Worktrees: v.Worktrees, Redacted: map[string]string{}, Gaps: gapsOf(v.found)}
+	found := plan.Findings{Worktrees: v.Worktrees, Entered: v.found.Entered, Redacted: map[string]string{}, Gaps: gapsOf(v.found)}
 	found.Tracks = func(path string) bool {
 		repo := v.found.RepoOf(path)
 		return repo.HasSettings(path) || repo.ID(path) != ""

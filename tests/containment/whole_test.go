@@ -105,6 +105,14 @@ func TestASkippedFolderIsSearchedOnceAToolWouldGoThere(t *testing.T) {
 	}
 }
 
+func TestWhyKnowsWhichPackagesAreSearched(t *testing.T) {
+	w := jailtest.New(t)
+	prepare(w, "put .gitignore node_modules; put node_modules/a/b/file; put node_modules/x/y/file; ln -s node_modules/x x")
+	w.Jail("why", "write", "node_modules/a/b/.mcp.json").OK()
+	w.Jail("why", "write", "x/y/.mcp.json").Exits(1)
+	w.Inside("touch node_modules/a/b/.mcp.json x/y/.mcp.json; ls node_modules/a/b/.mcp.json").OK().Says("x/y/.mcp.json: it was new").Omits("b/.mcp.json: it")
+}
+
 func TestASkippedFoldersTopAndTheWorkingFolderAreSearched(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		prepare(w, "put .gitignore .venv; put .venv/.env "+secret+"; put .venv/src/app/.env "+secret)

@@ -22,6 +22,7 @@ type Findings struct {
 	// looked into. Redacted holds the files to show with other content.
 	Secrets, Unsearchable []string
 	Redacted              map[string]string
+	Entered               []string
 	// Gaps says, by guarantee, what the search could not rule out.
 	Gaps    map[string][]spec.Reason
 	Notices []spec.Reason
@@ -35,7 +36,7 @@ type Findings struct {
 func (d *Draft) addCovers(found Findings) {
 	s := &d.s
 	s.Protected, s.Listed, d.found = map[string]spec.Origin{}, map[string][]paths.Entry{}, found
-	s.Unchecked, s.Notices = found.Gaps, append(s.Notices, found.Notices...)
+	s.Entered, s.Unchecked, s.Notices = found.Entered, found.Gaps, append(s.Notices, found.Notices...)
 	for _, value := range d.outerFirst(s.Policy.Protect) {
 		d.protect(s.Absolute(value), spec.Origin{Cause: spec.PolicyProtects, Key: "files.protect", Value: value})
 	}

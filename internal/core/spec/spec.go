@@ -75,6 +75,8 @@ type Covers struct {
 	Editors []string
 	// Unenforced lists the paths that would be covered on a host with namespaces.
 	Unenforced []string
+	// Entered lists, sorted, the directories in node_modules and its like that are searched.
+	Entered []string
 	// Unchecked says, by guarantee, what the search of those directories could not rule out.
 	Unchecked map[string][]Reason
 	// Unprotected and Unhidden are the policy's exceptions.
