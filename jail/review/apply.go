@@ -58,7 +58,7 @@ func Apply(o Options) (out Outcome, err error) {
 		if err != nil {
 			return err
 		}
-		if err := s.set.Apply(changes); err != nil {
+		if err := s.applyAsJailed(changes); err != nil {
 			return err
 		}
 		for _, it := range items {

@@ -1,0 +1,49 @@
+package review
+
+import (
+	"path"
+
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/stage"
+	"github.com/jail/jail/internal/state"
+)
+
+// applyAsJailed applies changes so that later runs do not take the commits among them
+// for the user's own.
+func (s *session) applyAsJailed(changes []*stage.Change) error {
+	watches := map[string]*history.Watch{}
+	defer func() {
+		for _, watch := range watches {
+			watch.Close()
+		}
+	}()
+	for _, c := range changes {
+		if dir := commonDir(c); dir != "" && watches[dir] == nil {
+			watches[dir] = history.Begin(state.State(s.getenv), git.Repo{Common: dir})
+		}
+	}
+	return s.set.Apply(changes)
+}
+
+// commonDir returns the absolute path of the git folder that has the objects for a
+// change to git's data, or "" for any other change.
+func commonDir(c *stage.Change) string {
+	if c.Git == "" {
+		return ""
+	}
+	return path.Join(c.Root.Path(), relativeCommonDir(c))
+}
+
+// relativeCommonDir is commonDir from the change's root.
+func relativeCommonDir(c *stage.Change) string {
+	parent := path.Dir(c.Git)
+	if path.Base(parent) != "worktrees" {
+		return c.Git
+	}
+	// A project's folder or a submodule can have that name too.
+	if pointer := path.Join(c.Git, "commondir"); len(c.Root.ReadStaged(pointer))+len(c.Root.ReadHost(pointer)) == 0 {
+		return c.Git
+	}
+	return path.Dir(parent)
+}
