@@ -33,9 +33,10 @@ sum up the rest: conflicts, protected paths, git's data and ignored files.`,
 	f := addReviewFlags(cmd)
 	cmd.Flags().BoolVar(&stat, "stat", false, "print a line for each file, in place of the patch")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "list every change as JSON")
-	cmd.Flags().BoolVar(&f.All, "all", false, "spell out the files that git ignores too")
+	cmd.Flags().BoolVar(&f.All, "all", false, "spell out the files that git ignores too; implies --commits for a patch")
+	cmd.Flags().BoolVar(&f.Commits, "commits", false, "show the message and the patch of each staged commit too")
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "do not page at a terminal")
-	cmd.MarkFlagsMutuallyExclusive("stat", "json")
+	cmd.MarkFlagsMutuallyExclusive("stat", "json", "commits")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		write, style := review.Diff, pager.Patch
 		if stat {

@@ -82,6 +82,22 @@ func leadingIDs(data []byte, prefix string) (ids []string, rest []byte) {
 	return ids, data
 }
 
+// LineIDs returns the ids at the starts of the lines of a loose ref, packed-refs or a
+// reflog, but for the null id.
+func LineIDs(text []byte) (ids []string) {
+	for line := range strings.Lines(strings.ToLower(strings.ReplaceAll(string(text), "\x00", " "))) {
+		for field := range strings.FieldsSeq(line) {
+			if !IsID(field) {
+				break
+			}
+			if strings.Trim(field, "0") != "" {
+				ids = append(ids, field)
+			}
+		}
+	}
+	return ids
+}
+
 // A TreeEntry is a name in a tree. Its Mode has the type bits of stat(2).
 type TreeEntry struct {
 	Name, ID string

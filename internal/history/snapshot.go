@@ -50,6 +50,13 @@ type stamp struct {
 
 func stampOf(stat *unix.Stat_t) stamp { return stamp{stat.Ino, stat.Size, stat.Ctim} }
 
+// Tips returns the ids that a repository's refs, HEADs and stashes name now.
+func Tips(repo git.Repo) map[string]bool {
+	s := takeSnapshot(repo.Common)
+	defer s.close()
+	return s.tips()
+}
+
 func takeSnapshot(common string) *snapshot {
 	s := &snapshot{path: common, complete: true, reusable: true, stamps: map[string]stamp{}, taken: time.Now()}
 	s.dir, _ = unix.Open(common, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -97,16 +104,8 @@ func (s *snapshot) stampAt(path string) (_ stamp, ok bool) {
 func (s *snapshot) tips() map[string]bool {
 	tips := map[string]bool{}
 	for _, text := range s.texts {
-		for line := range strings.Lines(string(text)) {
-			// A line of the stash's log starts with two.
-			for field := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(line, "\x00", " "))) {
-				if !git.IsID(field) {
-					break
-				}
-				if strings.Trim(field, "0") != "" {
-					tips[field] = true
-				}
-			}
+		for _, id := range git.LineIDs(text) {
+			tips[id] = true
 		}
 	}
 	for _, table := range s.tables {

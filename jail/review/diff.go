@@ -13,14 +13,19 @@ import (
 
 // Diff writes a patch from the workspace as it is now to the staged files, in the
 // form that git apply takes. Lines before it that start with "#" sum up the rest:
-// conflicts, protected paths, git's data, ignored files and folders. It writes
-// nothing if nothing is staged.
+// conflicts, protected paths, git's data, ignored files and folders. With
+// Options.Commits, more such lines show the staged commits. It writes nothing if
+// nothing is staged.
 //
 // The patch holds the command's bytes as they are: escape it for a terminal.
 func Diff(w io.Writer, o Options) error {
 	return show(w, o, func(s *session, w *bufio.Writer, items []*item) error {
-		for _, line := range s.summary(items) {
+		withCommits := s.Commits || s.All
+		for _, line := range s.summary(items, withCommits) {
 			fmt.Fprintf(w, "# %s\n", line)
+		}
+		if withCommits {
+			s.writeCommits(w, items)
 		}
 		config, _ := git.Parse(string(s.readGit("config")))
 		sha256 := git.Last(config, "extensions.objectformat").Value == "sha256"
@@ -57,7 +62,7 @@ func Stat(w io.Writer, o Options) error {
 		for _, it := range files {
 			fmt.Fprintf(w, "%-7s  %-*s  %s\n", it.status(), width, text.Quote(it.name), lineCounts(it))
 		}
-		summary := s.summary(items)
+		summary := s.summary(items, false)
 		for _, line := range append(summary[1:], summary[0]) {
 			fmt.Fprintln(w, line)
 		}

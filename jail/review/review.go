@@ -2,8 +2,8 @@
 // under [jail.AccessReview].
 //
 // Each function holds the workspace's staged changes while it runs, and fails
-// with [ErrBusy] if a command or another call keeps them for long. None of them
-// runs git, or anything else.
+// with [ErrBusy] if a command or another call keeps them for long. Only [Diff]
+// runs anything: git, in a read-only sandbox, when it is asked for the commits.
 package review
 
 import (
@@ -32,8 +32,10 @@ type Options struct {
 	// Paths limits the call to these paths and what lies below them. They are
 	// absolute or relative to the workspace.
 	Paths []string
-	// All makes Diff and Stat spell out the files that git ignores.
+	// All makes Diff and Stat spell out the files that git ignores. It implies Commits.
 	All bool
+	// Commits makes Diff show the message and the patch of each staged commit.
+	Commits bool
 	// KeepBoth makes Apply settle conflicts: the host's version stays, and the
 	// staged one arrives beside it, as NAME.staged or the branch NAME-staged.
 	KeepBoth bool

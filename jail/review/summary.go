@@ -24,7 +24,7 @@ func (s *session) spelledOut(it *item) bool {
 }
 
 // summary returns a line for all that a patch cannot say. The lines are safe to print.
-func (s *session) summary(items []*item) []string {
+func (s *session) summary(items []*item, commitsFollow bool) []string {
 	lines := []string{"staged: " + stage.Count(changesOf(items))}
 	if s.set.Crashed() {
 		lines = append(lines, "warning: "+crashNote)
@@ -40,6 +40,9 @@ func (s *session) summary(items []*item) []string {
 	rest := filter(items, func(it *item) bool { return !s.spelledOut(it) })
 	for _, group := range groupBy(rest, (*item).repository) {
 		lines = append(lines, s.gitSummary(group)...)
+	}
+	if !commitsFollow && len(s.stagedRepos(items)) > 0 {
+		lines = append(lines, "git: to see what the staged commits contain: jail diff --commits")
 	}
 	for _, group := range groupBy(rest, func(it *item) string { return it.ignored }) {
 		lines = append(lines, "ignored: "+text.Quote(group[0].ignored)+": "+stage.Count(changesOf(group))+sizeOf(group))
