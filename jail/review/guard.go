@@ -19,6 +19,7 @@ type guards struct {
 	// protected and unprotected come from the policies of the runs.
 	protected, unprotected []string
 
+	host     *paths.Resolver
 	staged   paths.FS
 	prospect git.Prospect
 	scripts  *scripts
@@ -28,7 +29,7 @@ type guards struct {
 
 func newGuards(s *session) guards {
 	staged := s.set.View()
-	g := guards{session: s, staged: staged, scripts: newScripts(s, staged), hazards: map[string][]git.Hazard{}}
+	g := guards{session: s, host: new(paths.Resolver), staged: staged, scripts: newScripts(s, staged), hazards: map[string][]git.Hazard{}}
 	g.protected, g.unprotected = s.set.Protection()
 	g.prospect = git.Prospect{FS: paths.Disk, Adds: func(path string) bool { return staged.Lstat(path).Err == nil }}
 	return g
@@ -70,6 +71,7 @@ func (g guards) byRule(it *item) string {
 		holder(g.scripts.around(it.abs), it, exempt),
 		g.prospect.Trigger(it.Root.Path(), it.abs),
 		g.redirection(it),
+		g.steeringDotenv(it),
 	)
 }
 
