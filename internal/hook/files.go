@@ -52,14 +52,17 @@ func (j Judge) holdFiles(c *Call) (Answer, error) {
 // holdPath answers a call of a tool that names one file or folder.
 func (f *fence) holdPath(c *Call, temp string) Answer {
 	var answer Answer
-	path := c.resolve(c.subject)
-	refusal := cmp.Or(f.refusal(c.tool.kind, path), f.refusal(c.tool.kind, c.resolve(undecorated(c.subject))))
+	path, plain := c.resolve(c.subject), c.resolve(undecorated(c.subject))
+	refusal := cmp.Or(f.refusal(c.tool.kind, path), f.refusal(c.tool.kind, plain))
 	if inside := f.inSharedTemp(path, temp); inside != "" {
-		path, refusal = inside, f.refusal(c.tool.kind, inside)
+		path, plain, refusal = inside, inside, f.refusal(c.tool.kind, inside)
 		answer.input = c.input.with(c.field, inside)
 	}
 	for _, glob := range c.globs() {
 		refusal = cmp.Or(refusal, f.globRefusal(c.tool.kind, path, state.ExpandHome(glob)))
+	}
+	if refusal == "" && c.tool.kind == writes {
+		refusal = cmp.Or(dotenvRefusal(path, c.outcomes), dotenvRefusal(plain, c.outcomes))
 	}
 	if refusal != "" {
 		return deny(refusal)

@@ -10,13 +10,19 @@ import (
 
 // holdPatch answers a call that applies a patch.
 func (f *fence) holdPatch(c *Call, patch string) Answer {
-	files := patchedPaths(patch)
+	files := patchedFiles(patch)
 	if len(files) == 0 {
 		return deny("the patch names no file")
 	}
-	for _, path := range files {
-		if refusal := cmp.Or(f.refusal(writes, paths.From(c.dir, cmp.Or(path, c.dir))), f.refusal(writes, c.resolve(path))); refusal != "" {
-			return deny(refusal)
+	for _, file := range files {
+		for _, path := range []string{paths.From(c.dir, cmp.Or(file.path, c.dir)), c.resolve(file.path)} {
+			refusal := f.refusal(writes, path)
+			if refusal == "" {
+				refusal = dotenvRefusal(path, file.outcomes)
+			}
+			if refusal != "" {
+				return deny(refusal)
+			}
 		}
 	}
 	return Answer{}
@@ -42,13 +48,47 @@ func (c *Call) patch() (patch string, ok bool) {
 	return "", false
 }
 
-func patchedPaths(patch string) (files []string) {
+// A patchedFile is a file that a patch names.
+type patchedFile struct {
+	path string
+	// rest is the patch after the line that names it.
+	rest string
+	// unclear says that rest does not tell what the file gains: another file is moved onto
+	// it, or its header is indented and so may be a line of context.
+	unclear bool
+}
+
+const moveHeader = "*** Move to:"
+
+var fileHeaders = []string{"*** Add File:", "*** Update File:", "*** Delete File:"}
+
+func patchedFiles(patch string) (files []patchedFile) {
+	rest := patch
 	for line := range strings.Lines(patch) {
-		for _, header := range []string{"*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"} {
+		rest = rest[len(line):]
+		for _, header := range append(fileHeaders, moveHeader) {
 			if path, ok := strings.CutPrefix(strings.TrimSpace(line), header); ok {
-				files = append(files, strings.TrimSpace(path))
+				unclear := header == moveHeader || !strings.HasPrefix(line, header)
+				files = append(files, patchedFile{strings.TrimSpace(path), rest, unclear})
 			}
 		}
 	}
 	return files
+}
+
+// outcomes returns the lines that the patch adds to the file, or nothing if that is unclear.
+func (f patchedFile) outcomes(string) []string {
+	if f.unclear {
+		return nil
+	}
+	var added strings.Builder
+	for line := range strings.Lines(f.rest) {
+		if slices.ContainsFunc(fileHeaders, func(header string) bool { return strings.HasPrefix(line, header) }) {
+			break
+		}
+		if rest, ok := strings.CutPrefix(line, "+"); ok {
+			added.WriteString(rest)
+		}
+	}
+	return []string{added.String()}
 }
