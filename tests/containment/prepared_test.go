@@ -35,6 +35,15 @@ func TestContentThatARunStoredIsNoVersionOfTheUsers(t *testing.T) {
 	}
 }
 
+func TestTheCommitsOfARepositoryThatARunMadeAreNotTheUsers(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Inside(`git init -q; git update-index --add --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.mcp.json
+			git commit -qm x`).OK()
+		w.Inside("git checkout .mcp.json; cat .mcp.json").OK().Says("planted", "moved it out")
+		expectGone(w, ".mcp.json")
+	})
+}
+
 func TestOnlyTheUsersOwnSettingsComeWithACloneUntold(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".mcp.json", "mine")

@@ -61,13 +61,21 @@ func TestASecretThatTheUserSavesDuringARunIsToldOf(t *testing.T) {
 }
 
 func TestNoRunMakesAFileOfTheUsersPassForTracked(t *testing.T) {
-	const forge = "git update-index --add --cacheinfo 100644,$(%s | git hash-object -w --stdin),.env"
-	for name, content := range map[string]string{"empty": "true", "the template": "cat .env.example"} {
+	const forge = "git update-index --add --cacheinfo 100644,$(git hash-object -w template),.env; echo ready; read x"
+	for name, test := range map[string]struct {
+		template string
+		killed   bool
+	}{"empty": {}, "from a template": {template: "KEY="}, "in a run that is killed": {"KEY=", true}} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
-				w.Outside("git init -q; echo KEY= > .env.example")
-				w.Inside(strings.Replace(forge, "%s", content, 1)).OK()
-				w.Outside(content + " > .env")
+				w.Write("template", test.template)
+				w.Outside("git init -q")
+				run := w.Start("jail", "run", "--", "sh", "-ec", forge).Expect("ready")
+				if test.killed {
+					_ = run.Process.Kill()
+				}
+				run.Finish()
+				w.Outside("cp template .env")
 				w.Inside("true").OK()
 				w.Write(".env", "KEY="+secret)
 				unseen(w, "cat .env")

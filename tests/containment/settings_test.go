@@ -120,6 +120,7 @@ func TestEachStepOfTheSweep(t *testing.T) {
 		"linked hooks":          {"", "repo a/.git; rmdir a/.git/hooks; put h/pre-commit; ln -s ../../h a/.git/hooks", "a/.git/hooks"},
 		"linked config":         {"", "repo a/.git; put c; ln -sf ../../c a/.git/config", "a/.git/config"},
 		"common directory":      {"", "c=node_modules/c; repo $c; put $c/hooks/h; put $c/worktrees/w/commondir ../..; put a/.git \"gitdir: ../$c/worktrees/w\"", "node_modules/c/hooks/h"},
+		"submodule of such":     {"put .gitignore node_modules", "c=node_modules/p/c; repo $c; repo $c/modules/m; put $c/modules/m/hooks/h; put a/.git \"gitdir: ../$c\"", "node_modules/p/c/modules/m/hooks/h"},
 		"worktree's pointer":    {"", "w=.git/worktrees/w; put $w/HEAD; put $w/config.worktree; put $w/gitdir $PWD/node_modules/w/.git; put node_modules/w/.git 'gitdir: /elsewhere'", "node_modules/w/.git"},
 		"around a hidden file":  {"put a/.env", "repo a/.git", "a/.git"},
 		"locked hooks path":     {`put .git/config '[core]\nhooksPath = node_modules/a/h'`, "put node_modules/a/h/pre-commit; chmod 0 node_modules", "node_modules/a/h"},
