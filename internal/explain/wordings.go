@@ -138,6 +138,7 @@ var wordings = []phrase{
 	{event.IndexUnreadable, "git's index {path} could not be read to its end; to make it anew, remove it and run git reset"},
 	{event.AppearedUncovered, "{path} was written during the run, perhaps not by the command, which could read it"},
 	{event.CameWithClone, "{path} came with a repository that the command cloned, and stays; look at it before you open that folder in an editor or agent"},
+	{event.HardLinked, "{path} is hidden, but has a second name, under which it may be read; give it a copy of its own"},
 	{event.NotMovedOut, "{path} could not be moved out"},
 
 	// What happened in a sandbox, or is worth knowing before.
@@ -148,8 +149,9 @@ var wordings = []phrase{
 	{event.PortNotMoved, "on the host's network, port {subject} is not moved to {other}"},
 	{event.StrayGitDir, "git will not work: .git leads to {path}, which does not name this folder as its own; if it is this project's, run git worktree repair, or grant it with --write"},
 	{event.SettingsIgnored, "ignored {subject}: {other}"},
-	{event.LeftByKilledRun, "{path} appeared after the start of a run that was killed; if it is not yours, remove it"},
+	{event.LeftByKilledRun, "{path} appeared after the start of a run that was killed, or changed since; if that was not you, look at it"},
 	{event.MovedOut, "it was new, so jail moved it out; to put it back: mv -T {'other'} {'subject'}"},
+	{event.RepoAroundCovered, "a repository there would be a workspace without your rules for the files in it, so jail moved it out; to put it back: mv -T {'other'} {'subject'}"},
 	{event.Trimmed, "jail took out the settings that can make git run code; to put them back: mv {'other'} {'subject'}"},
 	{event.Stuck, "it is new, and jail could not move it out ({other}); look at it before you go on"},
 	{event.KeptOut, "it is unchanged; to take the command's version: install -Dm644 {'other'} {'subject'}"},
@@ -163,7 +165,7 @@ var wordings = []phrase{
 	{event.MoreInstructionsChanged, "so did more such files"},
 	{event.TokenLeftOut, "the command sees {path} without its credentials; to show them: --unhide {path}"},
 	{event.TrackedButHidden, "{path} is hidden, as it differs from what git has and may hold secrets; to show it: --unhide {path}"},
-	{event.TakenForCommands, "jail takes {path} for the command's own, so later commands can read it until you change it"},
+	{event.TakenForCommands, "jail takes {path} for the command's own, so later commands can read it until it changes; if it is yours, touch it"},
 	{event.CoveredAgain, "the host replaced {path} during the run; jail covered it again"},
 	{event.CannotCover, "stopped the command, as its files could not be kept covered: {other}"},
 	{event.Vanished, "{path} was made outside the workspace and is gone with the sandbox; to keep such a folder: --write {path}"},

@@ -81,7 +81,8 @@ func (f *Fixture) gullible(_ git.Repo, stdin []byte, args ...string) ([]byte, er
 func (f *Fixture) Expect(w *Watch, run Runner, contents string) {
 	f.Helper()
 	for content := range strings.FieldsSeq(contents) {
-		got := w.Vouches(run, map[string][]byte{tasks: []byte(content + "\n"), "never/there": []byte(content + "\n")})
+		file := File{ID: string(w.repo.BlobID([]byte(content + "\n")))}
+		got := w.Vouches(run, map[string]File{tasks: file, "never/there": file})
 		if got[tasks] == strings.HasPrefix(content, "evil") || got["never/there"] {
 			f.Errorf("%s: vouched for %v", content, got)
 		}

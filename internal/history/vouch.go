@@ -19,10 +19,18 @@ const (
 	maxRounds = 4
 	// maxCandidates bounds the commits that are checked for one file.
 	maxCandidates = 32
+	// maxPaths bounds the arguments of one run of git.
+	maxPaths = 1024
 )
 
 // A Runner runs git on a repository's objects, in a read-only sandbox.
 type Runner func(repo git.Repo, stdin []byte, args ...string) (stdout []byte, err error)
+
+// A File is a version of a file, by its blob's id.
+type File struct {
+	ID     string
+	IsLink bool
+}
 
 // Vouches reports which of the files have a content that one of the user's own commits
 // gave to their path. A commit that only inherits it from a parent does not count. The
@@ -30,7 +38,7 @@ type Runner func(repo git.Repo, stdin []byte, args ...string) (stdout []byte, er
 //
 // Git only says where to look. The answer rests on objects whose hashes were checked,
 // so whatever misleads git can make it false, and never true.
-func (w *Watch) Vouches(run Runner, files map[string][]byte) map[string]bool {
+func (w *Watch) Vouches(run Runner, files map[string]File) map[string]bool {
 	vouched := map[string]bool{}
 	if len(files) == 0 {
 		return vouched
@@ -45,15 +53,17 @@ func (w *Watch) Vouches(run Runner, files map[string][]byte) map[string]bool {
 	g := &graph{run: run, repo: w.repo, record: r, objects: git.Objects{}}
 	g.loadCommits()
 	own := g.usersCommits()
-	blobs := map[string]string{}
-	for path, content := range files {
-		blobs[path] = hex.EncodeToString(w.repo.BlobID(content))
-	}
-	candidates := g.candidates(own, blobs)
-	g.loadTrees(candidates)
-	for path, commits := range candidates {
-		if slices.ContainsFunc(commits, func(id string) bool { return g.introduces(id, own[id], path, blobs[path]) }) {
-			vouched[path] = true
+	for some := range slices.Chunk(slices.Collect(maps.Keys(files)), maxPaths) {
+		blobs := map[string]string{}
+		for _, path := range some {
+			blobs[path] = hex.EncodeToString([]byte(files[path].ID))
+		}
+		candidates := g.candidates(own, blobs)
+		g.loadTrees(candidates)
+		for path, commits := range candidates {
+			if slices.ContainsFunc(commits, func(id string) bool { return g.introduces(id, own[id], path, files[path]) }) {
+				vouched[path] = true
+			}
 		}
 	}
 	return vouched
@@ -206,9 +216,13 @@ func (g *graph) loadTrees(candidates map[string][]string) {
 	g.load(slices.Collect(maps.Keys(names)))
 }
 
-// introduces reports whether a commit has the blob at path, and none of its parents has.
-func (g *graph) introduces(id string, owner *tip, path, blob string) bool {
-	if has, _ := g.entryAt(id, path); has.ID != blob || has.Mode&unix.S_IFMT != unix.S_IFREG {
+// introduces reports whether a commit has the file at path, and none of its parents has.
+func (g *graph) introduces(id string, owner *tip, path string, file File) bool {
+	blob, fileType := hex.EncodeToString([]byte(file.ID)), unix.S_IFREG
+	if file.IsLink {
+		fileType = unix.S_IFLNK
+	}
+	if has, _ := g.entryAt(id, path); has.ID != blob || has.Mode&unix.S_IFMT != fileType {
 		return false
 	}
 	if owner.from == 1 { // every ancestor is the user's too

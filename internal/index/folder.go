@@ -1,7 +1,6 @@
 package index
 
 import (
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,7 +18,7 @@ const (
 	gitHead                            // HEAD, which may make its folder a git directory
 	gitIgnore
 	settingsLink // a link in a protected folder
-	skippedLink  // a link that may lead into a skipped folder
+	otherLink    // one that may lead to a folder that is not searched otherwise
 )
 
 // gitStores are the large parts of a .git, in which git follows no setting.
@@ -143,8 +142,8 @@ func (t *tree) readEntries(fd int, dir string) (string, error) {
 			}
 			if names.ProtectedPart(dir[len(t.root):]) != "" {
 				add(settingsLink)
-			} else if target, _ := os.Readlink(dir + "/" + e.Name); names.SkippedPart(target) != "" {
-				add(skippedLink)
+			} else if names.Of(dir, e.Name) != names.Skipped {
+				add(otherLink)
 			}
 		})
 	}
@@ -154,7 +153,7 @@ func (t *tree) readEntries(fd int, dir string) (string, error) {
 func (t *tree) kindOf(dir string, e paths.Entry) (_ names.Kind, matters bool) {
 	isDir := e.Type == unix.DT_DIR
 	switch {
-	case strings.EqualFold(e.Name, ".git"):
+	case e.Name == ".git", strings.EqualFold(e.Name, ".git") && isSameFile(dir+"/.git", dir+"/"+e.Name):
 		return gitPointer, true
 	case e.Name == "HEAD" && !isDir:
 		return gitHead, true
@@ -165,10 +164,14 @@ func (t *tree) kindOf(dir string, e paths.Entry) (_ names.Kind, matters bool) {
 	}
 	kind := names.Of(dir, e.Name)
 	// A submodule's branch may have any name.
-	if kind != names.Plain && strings.Contains(t.inGit(dir)+"/", "/refs/") {
+	if kind == names.Template || strings.Contains(t.inGit(dir)+"/", "/refs/") {
 		kind = names.Plain
 	}
 	return kind, isDir || kind != names.Plain
+}
+
+func isSameFile(a, b string) bool {
+	return stampOf(a, unix.AT_SYMLINK_NOFOLLOW) == stampOf(b, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 func (t *tree) isGitTop(dir string) bool {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
 )
 
 // MaxFolders bounds a scan. The manual states it.
@@ -116,7 +117,7 @@ func (x *Index) Glance(dirs []string) bool {
 		now := folder{path: dir}
 		x.treeOf(dir).list(&now)
 		for e := range now.each {
-			if e.kind != 0 && !f.has(func(old entry) bool { return old == e }) {
+			if e.kind != names.Plain && e.kind != otherLink && !f.has(func(old entry) bool { return old == e }) {
 				return true
 			}
 		}

@@ -58,7 +58,7 @@ func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 		if !e.Gitlink && string(e.Name[:max(cut, 0)]) != dir {
 			dir = string(e.Name[:max(cut, 0)])
 			settings[names.ProtectedPart(dir)] = true
-			for _, part := range skippedAbove(dir) {
+			for _, part := range packagesAbove(dir) {
 				unskipped[part] = true
 			}
 		}
@@ -80,10 +80,10 @@ func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 	return t, count
 }
 
-// skippedAbove lists the skipped folders that have dir, which holds a tracked file, below their top.
-func skippedAbove(dir string) (found []string) {
-	for dir = path.Dir(dir); dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if names.OfPath(dir) == names.Skipped {
+// packagesAbove lists the subfolders of skipped ones that are dir, or have it below them.
+func packagesAbove(dir string) (found []string) {
+	for ; dir != "" && dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if names.OfPath(path.Dir(dir)) == names.Skipped {
 			found = append(found, dir)
 		}
 	}

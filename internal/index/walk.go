@@ -2,6 +2,7 @@ package index
 
 import (
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -95,8 +96,14 @@ func (w *walk) push(dir string, d depth) {
 
 // follow searches the folder that a path leads to, wherever in the roots that lies.
 func (w *walk) follow(path string) {
-	found := paths.Resolve(path)
-	if path != "" && found.IsDir() && w.treeOf(found.Path) != nil && !paths.WithinAny(found.Path, w.scope.Omit) {
+	if path == "" {
+		return
+	}
+	w.read.Add(path)
+	if info, err := os.Stat(path); err != nil || !info.IsDir() { // most links lead to files
+		return
+	}
+	if found := paths.Resolve(path); w.treeOf(found.Path) != nil && !paths.WithinAny(found.Path, w.scope.Omit) {
 		w.enter(found.Path)
 	}
 }
@@ -166,8 +173,7 @@ func (w *walk) note(t *tree, dir string, e entry, d depth) {
 		c.Links = append(c.Links, path)
 	case e.kind == names.Above && e.fileType == unix.DT_LNK:
 		c.Detours = append(c.Detours, path)
-	case e.kind == skippedLink && d == whole:
-		w.read.Add(path)
+	case e.kind == otherLink && d == whole:
 		w.follow(path)
 	case e.kind.Confidential() && !isDir:
 		c.Confidential = append(c.Confidential, path)
@@ -232,7 +238,6 @@ func (w *walk) addRepo(repo git.Repo) {
 				}
 			}
 		}
-		w.read.Add(path)
 		w.follow(path)
 	}
 }

@@ -24,6 +24,8 @@ const (
 	Above
 	// Instructions are what an agent reads and follows.
 	Instructions
+	// Template files are what secret ones are made from.
+	Template
 	// Secret files hold nothing but secrets, and Key files do if they hold a private key.
 	Secret
 	Key

@@ -31,9 +31,9 @@ var table = []struct {
 	{Instructions, ".cursorrules .windsurfrules .roorules .roomodes .goosehints .rules .clinerules/* .kiro/steering/* .junie/guidelines.md"},
 	{Instructions, ".github/copilot-instructions.md *.instructions.md .github/agents/*.md"},
 
-	{Plain, "*.example *.sample *.template *.tmpl *.tpl *.dist *.example.env *.example.json *.example.tfvars"},
-	{Plain, "example.env sample.env template.env example.tfvars .env.schema .env.d.ts"},
-	{Secret, ".env .env.* *.env .envrc .envrc.* .dev.vars .dev.vars.* .secrets .secret"},
+	{Template, "*.example *.sample *.template *.tmpl *.tpl *.dist *.example.env *.example.json *.example.tfvars"},
+	{Template, "example.env sample.env template.env example.tfvars .env.schema .env.d.ts"},
+	{Secret, ".env .env.* *.env .envrc .envrc.* .dev.vars .dev.vars.* .secrets .secret .secrets/* .secret/*"},
 	{Secret, "*.tfvars *.tfvars.json *.tfstate *.tfstate.backup .terraformrc credentials.tfrc.json"},
 	{Secret, ".vault_pass .vault-pass .vault_password .vault_pass.txt .vault-token kubeconfig kubeconfig.yaml *.kubeconfig .kube/config"},
 	{Secret, "master.key credentials/*.key secrets.yml secrets.yaml secrets.json secrets.toml .secrets.toml .secrets.yaml local.settings.json"},
@@ -43,6 +43,6 @@ var table = []struct {
 	{Key, "*.pem *.key *.p8"},
 	{Tokens, ".npmrc .yarnrc .yarnrc.yml bunfig.toml pip.conf uv.toml gradle.properties .bundle/config nuget.config"},
 
-	{Skipped, "node_modules .venv venv site-packages __pycache__ .tox .mypy_cache .pytest_cache .gradle .next .cache"},
+	{Skipped, "node_modules .venv venv site-packages __pycache__ .tox .mypy_cache .pytest_cache .gradle .next/cache .cache"},
 	{Skipped, ".hg/store .jj/repo/store .jj/repo/op_store .svn/pristine"},
 }

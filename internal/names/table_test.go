@@ -14,12 +14,13 @@ func TestKindsOfPaths(t *testing.T) {
 		Above:        ".github .hg .jj .jj/repo .kiro .clinerules",
 		Instructions: "AGENTS.md pkg/CLAUDE.md .clinerules/style.md .kiro/steering/product.md .github/instructions/go.instructions.md",
 		Secret:       ".env .env.local prod.env .dev.vars terraform.tfvars config/master.key config/credentials/production.key id_rsa .aws/credentials",
+		Template:     ".env.example .dev.vars.example prod.example.env example.tfvars service-account.example.json .env.d.ts",
 		Key:          "server.key certs/ca.pem",
 		Tokens:       ".npmrc .bundle/config",
 		Skipped:      "node_modules a/.venv .hg/store",
 		Plain: `hooks config config.toml repo mcp.json x.github/hooks .github/workflows .github/workflows/ci.yml .kiro/specs
 			package.json Makefile .pre-commit-config.yaml .gitmodules .tool-versions promise.toml .mise/tasks .nvim.lua .dir-locals.el
-			.env.example .dev.vars.example prod.example.env example.tfvars service-account.example.json .env.d.ts .flaskenv
+			.flaskenv .next
 			env environment.ts id_rsa.pub credentials secrets.py .secrets.baseline`,
 	} {
 		for file := range strings.FieldsSeq(files) {

@@ -46,6 +46,8 @@ type Guard struct {
 	// the confidential and instruction files.
 	accepted map[string]string
 	seen     map[string]index.Stamp
+	// glimpsed holds the content of the secret files that were there while a command ran.
+	glimpsed map[string]string
 	// noticed holds what a look has left for the next, which lookAgain asks for. stillEmpty
 	// holds the new directories under protected names that have nothing in them yet.
 	noticed, stillEmpty map[string]bool
@@ -59,12 +61,12 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 	g = &Guard{
 		store: Store{view.options.Caller.StateDir, s.Project}, runGit: runGit, histories: map[string]*history.Watch{}, unmark: func() {},
 		gone: map[string]bool{}, made: map[string]bool{}, accepted: map[string]string{}, seen: map[string]index.Stamp{},
-		noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
+		glimpsed: map[string]string{}, noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
 	}
 	g.writes = slices.ContainsFunc(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() })
 	if g.writes && g.store.State != "" {
 		var left []string
-		left, g.afterKill = g.store.Unswept(view.settings)
+		left, g.afterKill = g.store.Unswept(view.leftovers)
 		for _, path := range left {
 			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
 		}
@@ -80,6 +82,9 @@ func (g *Guard) Begin(s *spec.Spec, view *View) {
 		watch.Resume()
 	}
 	if view != g.View {
+		if !g.writes { // it has not looked for a run that was killed
+			view.vouching = nil
+		}
 		view.remember(g.afterKill)
 		g.View, g.afterKill, g.formers = view, false, nil
 		for tree, repo := range view.found.Repos {

@@ -1,10 +1,12 @@
 package workspace
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -49,12 +51,26 @@ func createdAfter(path string, m index.Moment) bool {
 
 // signature changes whenever anything at or below a path does.
 func signature(path string) string {
-	var b strings.Builder
+	b := sha256.New()
 	_ = filepath.WalkDir(path, func(file string, _ fs.DirEntry, _ error) error {
-		b.WriteString(file + spell(index.StampOf(file)))
+		fmt.Fprint(b, file, spell(index.StampOf(file)))
 		return nil
 	})
-	return b.String()
+	return hex.EncodeToString(b.Sum(nil))
+}
+
+// anyModifiedAfter reports whether something at or below a path may have changed after a moment.
+func anyModifiedAfter(path string, m index.Moment) (modified bool) {
+	_ = filepath.WalkDir(path, func(file string, _ fs.DirEntry, _ error) error {
+		modified = modified || modifiedAfter(file, m)
+		return nil
+	})
+	return modified
+}
+
+func hasHardLinks(path string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil && stat.Nlink > 1
 }
 
 // commandCouldEnter reports whether a command could get into a folder that jail cannot list.

@@ -1,7 +1,11 @@
 package workspace
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
+	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -80,9 +84,9 @@ func (k *keeper) change(path string, act func(name string) (held string, err err
 	return held, err == nil
 }
 
-func (k *keeper) moveOut(path string) {
+func (k *keeper) moveOut(path string, why spec.Cause) {
 	if held, done := k.change(path, func(name string) (string, error) { return k.move(name, path) }); done {
-		k.report(path, event.MovedOut, held)
+		k.report(path, why, held)
 	}
 }
 
@@ -95,7 +99,7 @@ func (k *keeper) replace(path string, content []byte, outcome spec.Cause) {
 		}
 		held, err := k.move(name, path)
 		if err == nil {
-			err = create(name, content, info.Mode().Perm())
+			err = create(name, bytes.NewReader(content), info.Mode().Perm())
 		}
 		return held, err
 	})
@@ -105,9 +109,9 @@ func (k *keeper) replace(path string, content []byte, outcome spec.Cause) {
 }
 
 // keepOut stores a version of path that never reached the host.
-func (k *keeper) keepOut(path string, content []byte) {
+func (k *keeper) keepOut(path string, layer fs.FS, name string) {
 	held, err := k.heldPath(path)
-	if err == nil && create(held, content, 0o666) == nil {
+	if err == nil && copyFile(layer, name, held) == nil {
 		k.report(path, event.KeptOut, held)
 	} else {
 		k.report(path, event.Dropped, "")
@@ -126,7 +130,7 @@ func (k *keeper) switchTo(path string, content []byte, mode os.FileMode, saveFor
 			err = nil
 		}
 		if err == nil && content != nil {
-			err = create(name, content, mode)
+			err = create(name, bytes.NewReader(content), mode)
 		}
 		return kept, err
 	})
@@ -177,25 +181,32 @@ func copyTree(from, to string) error {
 		}
 		defer root.Close()
 		return os.CopyFS(to, root.FS())
-	case info.Mode()&os.ModeSymlink != 0:
-		target, err := os.Readlink(from)
-		if err != nil {
-			return err
-		}
+	}
+	return copyFile(os.DirFS(filepath.Dir(from)), filepath.Base(from), to)
+}
+
+// copyFile copies a regular file or a link.
+func copyFile(from fs.FS, name, to string) error {
+	if target, err := fs.ReadLink(from, name); err == nil {
 		return os.Symlink(target, to)
 	}
-	content, err := paths.ReadSmall(from)
+	info, err := fs.Lstat(from, name)
+	if err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, fs.ErrInvalid)
+	}
+	file, err := from.Open(name)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(to, content, info.Mode().Perm())
+	defer file.Close()
+	return create(to, file, info.Mode().Perm())
 }
 
-func create(name string, content []byte, mode os.FileMode) error {
+func create(name string, content io.Reader, mode os.FileMode) error {
 	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
+	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Close())
 }

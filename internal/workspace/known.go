@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"fmt"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,7 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -22,9 +25,10 @@ const (
 	firstKnownHeader = "jail known paths 1\n"
 )
 
-// The kinds of fact. Each but suspected lets jail cover less, so a lost record covers more.
+// The kinds of fact. Each but searched and suspected lets jail cover less.
 const (
-	made        = "m" // a work tree that a run made
+	made        = "m" // a work tree or bare repository that a run made
+	cloned      = "c" // settings that came with such a work tree, with their signature
 	searched    = "f" // a folder in a skipped one, where something was covered
 	commandsOwn = "o" // a confidential file that a command wrote, with that version
 	vouched     = "v" // one that the user tracks
@@ -108,6 +112,28 @@ func (k *known) set(owner, kind, path, value string) {
 func (k *known) suspect(owner, path string) {
 	k.set(owner, suspected, path, "")
 	delete(k.record(owner), vouched+path)
+}
+
+// suspectUnvouched is for an index that commands may have changed unseen.
+func (k *known) suspectUnvouched(tree string, files iter.Seq[string]) {
+	for name := range files {
+		if _, ok := k.get(tree, vouched, tree+"/"+name); !ok {
+			k.suspect(tree, tree+"/"+name)
+		}
+	}
+}
+
+// DistrustIndex is for the entries of an index that a command wrote, before it reaches the host.
+func DistrustIndex(stateDir, tree string, entries []git.Entry) {
+	k := newKnown(stateDir)
+	k.suspectUnvouched(tree, func(yield func(string) bool) {
+		for _, e := range entries {
+			if names.OfPath(string(e.Name)).Confidential() && !yield(string(e.Name)) {
+				return
+			}
+		}
+	})
+	k.save()
 }
 
 func (k *known) isSuspect(owner, path string) bool {

@@ -3,6 +3,7 @@ package workspace
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -38,16 +39,22 @@ func (w *sweep) vetPointer(tree string) {
 		history.Disown(w.store.State, repo)
 	}
 	switch {
-	case !isDir && !leadsToRepo, isNew && w.containsCoveredPath(tree):
+	case !isDir && !leadsToRepo:
 		w.moveOut(pointer)
+	case isNew && w.containsCoveredPath(tree):
+		if w.isRipe(pointer) {
+			w.makeSearchable(tree)
+			w.makeSearchable(pointer)
+			w.keeper.moveOut(pointer, event.RepoAroundCovered)
+		}
 	case isNew && !w.heldSettings(tree):
 		w.made[tree] = true
 		w.View.known.set(w.moves.now(w.View.workspace), made, tree, "")
 	}
 }
 
-// containsCoveredPath reports whether a directory in the workspace holds a path that is
-// hidden, or that the policy protects. From inside, a new repository there would be the
+// containsCoveredPath reports whether a directory in the workspace holds a path that the
+// policy hides or protects. From inside, a new repository there would be the
 // workspace, without the outer one's rules.
 func (w *sweep) containsCoveredPath(dir string) bool {
 	s, dir := w.spec, w.moves.then(dir)
@@ -55,7 +62,7 @@ func (w *sweep) containsCoveredPath(dir string) bool {
 		return false
 	}
 	inDir := func(path string) bool { return paths.Within(filepath.Clean(s.Absolute(path)), dir) }
-	return paths.AnyUnder(s.Hidden, dir) || slices.ContainsFunc(s.Policy.Protect, inDir)
+	return slices.ContainsFunc(s.Policy.Hide, inDir) || slices.ContainsFunc(s.Policy.Protect, inDir)
 }
 
 // heldSettings reports whether a folder had settings of the user's. It is then no clone,
@@ -72,7 +79,8 @@ func (w *sweep) isClone(repo *index.Tracked) bool {
 	}
 	config, _ := paths.ReadSmall(repo.Common + "/config")
 	settings, _ := git.Parse(string(config))
-	return repo.Common != repo.GitDir || git.Last(settings, "remote.*.url").Value != ""
+	fetched := git.Last(settings, "remote.*.url").Value != "" || paths.Exists(repo.GitDir+"/FETCH_HEAD")
+	return fetched || repo.Common != repo.GitDir
 }
 
 func (w *sweep) vetGitDir(dir string) {
@@ -83,24 +91,40 @@ func (w *sweep) vetGitDir(dir string) {
 		w.makeSearchable(dir + "/hooks")
 	}
 	_, wasGitDir := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
+	isBare := !wasGitDir && !strings.Contains(dir+"/", "/.git/")
+	if isBare && createdAfter(dir, w.start) {
+		w.View.known.set(w.moves.now(w.View.workspace), made, dir, "")
+	}
 	for _, hazard := range git.Hazards(paths.Disk, dir) {
 		control := hazard.Path
 		if paths.Parent(control) != dir {
 			control = paths.Parent(control)
 		}
-		aroundOlderFiles := !wasGitDir && filepath.Base(dir) != ".git" && !modifiedAfter(hazard.Path, w.start)
 		switch {
 		case w.isUsers(control), !w.commandCouldWrite(hazard.Path):
 		case w.live && !hazard.Runs:
-		case aroundOlderFiles: // such as a project's own config and hooks
+		case isBare && !modifiedAfter(hazard.Path, w.start): // such as a project's own config and hooks
 			w.moveOut(dir + "/HEAD")
 			return
-		case hazard.Inert == nil:
-			w.moveOut(hazard.Path)
-		case w.isRipe(hazard.Path): // what stays lets a repository that git init or git clone made go on working
-			w.makeSearchable(dir)
-			w.keeper.replace(hazard.Path, hazard.Inert, event.Trimmed)
+		case isBare: // projects track such as fixtures
+			w.doubt(func(from origin) {
+				if from != checkedOut {
+					w.disarm(hazard)
+				}
+			}, hazard.Path, dir+"/HEAD")
+		default:
+			w.disarm(hazard)
 		}
+	}
+}
+
+// disarm leaves what lets a repository that git init or git clone made go on working.
+func (w *sweep) disarm(hazard git.Hazard) {
+	if hazard.Inert == nil {
+		w.moveOut(hazard.Path)
+	} else if w.isRipe(hazard.Path) {
+		w.makeSearchable(paths.Parent(hazard.Path))
+		w.keeper.replace(hazard.Path, hazard.Inert, event.Trimmed)
 	}
 }
 

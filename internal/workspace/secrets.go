@@ -4,12 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
@@ -27,6 +25,8 @@ type secrecy struct {
 	redacted string
 	// tracked says that git's index lists it, and clean that the index has its content.
 	tracked, clean bool
+	// own says that it is shown as a command's.
+	own bool
 }
 
 func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
@@ -41,7 +41,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 	for _, path := range v.found.Confidential {
 		real := d.Resolve(path)
 		if !v.couldShow(s, path, real) {
-			v.showConfidential(path)
+			v.showConfidential(path, false)
 			continue
 		}
 		switch secrecy := v.secrecyOf(v.found, path, real.Path); {
@@ -54,11 +54,15 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			fallthrough
 		case secrecy.hidden:
 			found.Secrets, v.covered[path] = append(found.Secrets, path), identify(path)
+			if hasHardLinks(path) {
+				linked := spec.Reason{Cause: event.HardLinked, Subject: path}
+				found.Gaps["read"], found.Notices = append(found.Gaps["read"], linked), append(found.Notices, linked)
+			}
 		case secrecy.clean:
 			v.vouching = append(v.vouching, real.Path)
 			fallthrough
 		default:
-			v.showConfidential(path)
+			v.showConfidential(path, secrecy.own)
 		}
 	}
 	for _, dir := range v.found.GitDirs {
@@ -68,6 +72,8 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 		}
 		if content, changed := redactedGitConfig(config); changed {
 			redact(config, content)
+		} else {
+			v.show(config)
 		}
 	}
 }
@@ -111,11 +117,11 @@ func grantsCredentials(s *spec.Spec, file string) bool {
 	})
 }
 
-func (v *View) showConfidential(path string) {
+func (v *View) showConfidential(path string, own bool) {
 	v.show(path)
-	if isDotenv(path) {
+	if own || isDotenv(path) {
 		content, _ := paths.ReadSmall(path)
-		v.envs[path] = string(content)
+		v.contents[path] = string(content)
 	}
 }
 
@@ -131,6 +137,7 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 	id, owner := repo.ID(real), v.ownerOf(found, real)
 	s.tracked = id != ""
 	if own, ok := v.known.get(owner, commandsOwn, real); ok && own == spell(index.StampOf(real)) {
+		s.own = true
 		return s
 	}
 	if _, ok := v.known.get(owner, vouched, real); ok && s.tracked && kind != names.Tokens {
@@ -140,13 +147,6 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		return secrecy{hidden: true}
 	}
 	content, err := paths.ReadSmall(real)
-	if s.tracked && err == nil {
-		hasID := func(content []byte) bool { return id == string(repo.BlobID(content)) }
-		if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
-			s.clean = len(content) > 0 // anyone knows the id of an empty file
-			return s
-		}
-	}
 	switch {
 	case kind == names.Key: // a large one is a list of certificates, or a talk
 		s.hidden = bytes.Contains(content, []byte("PRIVATE KEY-----")) || errors.Is(err, fs.ErrPermission)
@@ -156,6 +156,13 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		}
 	default:
 		s.hidden = true
+	}
+	hasID := func(content []byte) bool { return id == string(repo.BlobID(content)) }
+	if !s.hidden || !s.tracked || err != nil {
+		return s
+	}
+	if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
+		return secrecy{tracked: true, clean: len(content) > 0} // anyone knows the id of an empty file
 	}
 	return s
 }
@@ -177,17 +184,20 @@ func (v *View) ownerOf(found *index.Contents, path string) string {
 // remember stores what later runs cannot see for themselves. After a run that was killed,
 // nobody knows what it added to an index.
 func (v *View) remember(afterKill bool) {
-	for _, path := range v.vouching {
-		owner := v.ownerOf(v.found, path)
-		if !afterKill && !v.known.isSuspect(owner, path) && !v.known.isSuspect(v.workspace, path) {
-			v.known.set(owner, vouched, path, "")
+	for _, repo := range v.found.Repos {
+		if afterKill {
+			v.known.suspectUnvouched(repo.Tree, maps.Keys(repo.Confidential))
+		}
+		for _, path := range v.known.list(repo.Tree, vouched) {
+			if repo.Whole && repo.ID(path) == "" {
+				v.known.suspect(repo.Tree, path)
+			}
 		}
 	}
-	for _, repo := range v.found.Repos {
-		for name := range repo.Confidential {
-			if _, ok := v.known.get(repo.Tree, vouched, repo.Tree+"/"+name); afterKill && !ok {
-				v.known.suspect(repo.Tree, repo.Tree+"/"+name)
-			}
+	for _, path := range v.vouching {
+		owner := v.ownerOf(v.found, path)
+		if !v.known.isSuspect(owner, path) && !v.known.isSuspect(v.workspace, path) {
+			v.known.set(owner, vouched, path, "")
 		}
 	}
 	// A command could make a scan skip these again, by untracking what is beside them.
@@ -198,35 +208,4 @@ func (v *View) remember(afterKill bool) {
 	}
 	v.vouching = nil
 	v.known.save()
-}
-
-// A Command is what a sweep knows of the one that it follows.
-type Command struct {
-	Args    []string
-	Started index.Moment
-	// Written is how many bytes its processes wrote to disks.
-	Written int64
-}
-
-// tooSoonForAPerson is how long after starting a command its user is taken to save no secret.
-const tooSoonForAPerson = 10 * time.Second
-
-// accountWrites lists the file systems that charge a process for what it writes.
-var accountWrites = []int64{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC}
-
-// wrote reports whether the command, and not the user, most likely wrote a version of a
-// file. The kernel tells an unprivileged process no more than this goes by.
-func (c Command) wrote(path string, version index.Stamp, existed bool) bool {
-	if !c.Started.Reached(version.Changed) || len(c.Args) == 0 {
-		return false
-	}
-	named := slices.ContainsFunc(c.Args, func(arg string) bool { return strings.Contains(arg, filepath.Base(path)) })
-	if named && existed { // adding to a page that is still dirty is charged to nobody
-		return true
-	}
-	var fs unix.Statfs_t
-	if unix.Statfs(path, &fs) == nil && slices.Contains(accountWrites, fs.Type) && c.Written < version.Size {
-		return false
-	}
-	return named || version.Changed < int64(c.Started)+int64(tooSoonForAPerson)
 }

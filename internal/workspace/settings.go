@@ -16,12 +16,7 @@ import (
 
 // findSettings finds all that git, an editor, an agent or jail acts on unasked.
 func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
-	for _, tree := range v.known.list(v.workspace, made) {
-		repo := v.found.Repos[tree]
-		if repo != nil && !slices.Contains(s.Granted, tree) && len(git.Hazards(paths.Disk, repo.GitDir)) == 0 {
-			v.loose[tree], v.loose[repo.GitDir] = true, true
-		}
-	}
+	v.findLoose(s)
 	for _, dir := range v.found.GitDirs {
 		v.protectGitDir(dir)
 	}
@@ -29,9 +24,7 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 		v.protectPointer(tree)
 	}
 	for _, tree := range slices.Sorted(maps.Keys(v.found.Repos)) {
-		if !v.loose[tree] {
-			v.protectNamed(s, v.found.Repos[tree].Repo)
-		}
+		v.protectNamed(s, v.found.Repos[tree].Repo)
 	}
 	// From a linked worktree, git has no reason to write the main one's.
 	if dir := v.options.GitDir; dir != "" && v.RepoOf(v.workspace+"/.git").GitDir != dir {
@@ -39,8 +32,7 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 	}
 
 	for _, path := range v.found.Settings {
-		if repo := v.found.RepoOf(path); repo.HasSettings(path) && v.loose[repo.Tree] {
-			v.unmounted[path] = signature(path)
+		if v.cameWithClone(path) {
 			continue
 		}
 		v.protect(path)
@@ -50,12 +42,16 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 			found.Editors = append(found.Editors, path)
 		}
 	}
+	unmounted := slices.Collect(maps.Keys(v.unmounted))
 	for _, link := range v.found.Links {
-		if repo := v.found.RepoOf(link); repo == nil || !v.loose[repo.Tree] {
+		if !paths.WithinAny(link, unmounted) {
 			v.protect(link)
 		}
 	}
 	for _, link := range v.found.Detours {
+		if v.cameWithClone(link) {
+			continue
+		}
 		v.covered[link] = identify(link)
 		for _, below := range names.Below(link) {
 			v.protect(link + "/" + below)
@@ -69,6 +65,39 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 	}
 	found.Settings = v.settings
 }
+
+// findLoose finds the repositories that a run made, and that have nothing of the user's.
+func (v *View) findLoose(s *spec.Spec) {
+	for _, path := range v.known.list(v.workspace, made) {
+		gitDir := path
+		if repo := v.found.Repos[path]; repo != nil {
+			gitDir = repo.GitDir
+		} else if _, isBare := slices.BinarySearch(v.found.GitDirs, path); !isBare {
+			continue
+		}
+		v.read.Add(gitDir + "/config")
+		_, hasToken := redactedGitConfig(gitDir + "/config")
+		if !hasToken && !slices.Contains(s.Granted, path) && len(git.Hazards(paths.Disk, gitDir)) == 0 {
+			v.loose[path], v.loose[gitDir] = true, true
+		}
+	}
+}
+
+// cameWithClone reports whether settings in a loose work tree are as the sweep left them,
+// and notes them as unmounted if so.
+func (v *View) cameWithClone(path string) bool {
+	repo := v.found.RepoOf(path)
+	if repo == nil || !v.loose[repo.Tree] {
+		return false
+	}
+	if version, _ := v.known.get(v.workspace, cloned, path); version == signature(path) {
+		v.unmounted[path] = version
+	}
+	return v.unmounted[path] != ""
+}
+
+// isMounted reports whether the View has a work tree whose settings are all covered.
+func (v *View) isMounted(tree string) bool { return v.found.Repos[tree] != nil && !v.loose[tree] }
 
 func (v *View) protect(path string) {
 	v.settings = append(v.settings, path)
@@ -106,30 +135,48 @@ func (v *View) protectPointer(tree string) {
 	}
 }
 
-// protectNamed protects the files that a repository's settings, or the user's, name.
+// namedBy lists the files that a repository's settings, or the user's, name.
+func (v *View) namedBy(s *spec.Spec, repo git.Repo) (named []string, own []git.Setting, files []string) {
+	loader := git.Loader{Home: s.Home, Always: true}
+	own = loader.Load(repo.Common+"/config", repo.GitDir+"/config.worktree")
+	files = loader.Files
+	scripts, hookDirs := loader.Named(slices.Concat(own, v.options.UserGit), repo.Tree)
+	named = slices.Concat(scripts, hookDirs)
+	for _, dir := range hookDirs {
+		named = append(named, linksIn(dir)...)
+	}
+	return named, own, files
+}
+
 func (v *View) protectNamed(s *spec.Spec, repo git.Repo) {
 	v.read.Add(repo.Common + "/config")
-	loader := git.Loader{Home: s.Home, Always: true}
-	own := loader.Load(repo.Common+"/config", repo.GitDir+"/config.worktree")
-	v.settings = append(v.settings, loader.Files...)
-	if _, inRoots := slices.BinarySearch(v.found.Trees, repo.Tree); inRoots {
-		v.Signs = v.Signs || git.Last(own, "commit.gpgsign").Value != "" || git.Last(own, "tag.gpgsign").Value != ""
+	named, own, files := v.namedBy(s, repo)
+	if v.loose[repo.Tree] { // what is missing there is swept
+		named = slices.DeleteFunc(named, func(path string) bool { return !paths.Exists(path) || v.cameWithClone(path) })
+	} else {
+		v.settings = append(v.settings, files...)
 	}
-	scripts, hookDirs := loader.Named(append(own, v.options.UserGit...), repo.Tree)
-	for _, path := range slices.Concat(scripts, hookDirs) {
+	for _, path := range named {
 		v.protect(path)
 	}
-	for _, dir := range hookDirs {
-		v.protectLinked(dir)
+	if _, inRoots := slices.BinarySearch(v.found.Trees, repo.Tree); inRoots {
+		v.Signs = v.Signs || git.Last(own, "commit.gpgsign").Value != "" || git.Last(own, "tag.gpgsign").Value != ""
 	}
 }
 
 // protectLinked protects what the links in a folder of hooks or settings lead to.
 func (v *View) protectLinked(dir string) {
+	for _, link := range linksIn(dir) {
+		v.protect(link)
+	}
+}
+
+func linksIn(dir string) (links []string) {
 	entries, _ := paths.List(dir+"/.", maxEntries)
 	for _, entry := range entries {
 		if entry.Type == unix.DT_LNK {
-			v.protect(dir + "/" + entry.Name)
+			links = append(links, dir+"/"+entry.Name)
 		}
 	}
+	return links
 }

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -15,32 +16,68 @@ const maxTold = 10
 
 // vetShown deals with the instruction files and confidential files that have changed.
 func (w *sweep) vetShown(last Command) {
+	var changed []string
 	for _, path := range w.now.Confidential {
 		then := w.moves.then(path)
 		if _, covered := w.View.covered[then]; covered && !w.gone[then] {
 			continue
 		}
 		version := index.StampOf(path)
-		was, existed := w.lastSeen(path)
-		if version == was {
+		if version == w.lastSeen(path) {
 			continue
 		}
 		if isDotenv(path) {
 			w.vetDotenv(path)
 		}
 		if !w.live {
-			w.vetConfidential(path, last.wrote(path, version, existed))
-			w.seen[then] = index.StampOf(path)
+			changed = append(changed, path)
+		} else if w.secrecyOfNew(path).hidden {
+			content, _ := paths.ReadSmall(path)
+			w.glimpsed[path] = string(content)
 		}
 	}
-	if w.live {
-		return
+	w.settleDoubts()
+	for _, path := range changed {
+		w.vetConfidential(path, last)
+		w.seen[w.moves.then(path)] = index.StampOf(path)
 	}
+	w.vetGitConfigs()
+	if !w.live {
+		w.vetGlimpsed(last)
+		w.tellInstructions()
+	}
+}
+
+// vetGlimpsed tells of the secret files that came and went.
+func (w *sweep) vetGlimpsed(last Command) {
+	for _, path := range slices.Sorted(maps.Keys(w.glimpsed)) {
+		if !paths.Exists(path) && !w.holdsNothingNew(path, w.glimpsed[path], last) {
+			w.tell(event.Gap("read", event.AppearedUncovered, path))
+		}
+	}
+	clear(w.glimpsed)
+}
+
+// vetGitConfigs tells of a credential that the user has added to a repository's config.
+func (w *sweep) vetGitConfigs() {
+	for _, dir := range w.View.found.GitDirs {
+		config := w.moves.now(dir + "/config")
+		if _, shown := w.View.shown[dir+"/config"]; !shown || index.StampOf(config) == w.lastSeen(config) {
+			continue
+		}
+		w.seen[dir+"/config"] = index.StampOf(config)
+		if _, hasToken := redactedGitConfig(config); hasToken {
+			w.tell(event.Gap("read", event.AppearedUncovered, config))
+		}
+	}
+}
+
+func (w *sweep) tellInstructions() {
 	told := 0
 	for _, path := range slices.Concat(w.now.Instructions, w.View.found.Instructions) {
 		path = w.moves.now(path)
 		version := index.StampOf(path)
-		if was, _ := w.lastSeen(path); version == was || !w.commandCouldWrite(path) {
+		if version == w.lastSeen(path) || !w.commandCouldWrite(path) {
 			continue
 		}
 		w.seen[w.moves.then(path)] = version
@@ -53,12 +90,12 @@ func (w *sweep) vetShown(last Command) {
 }
 
 // lastSeen returns the version of a file that needs no further look.
-func (w *sweep) lastSeen(path string) (version index.Stamp, existed bool) {
+func (w *sweep) lastSeen(path string) index.Stamp {
 	path = w.moves.then(path)
-	if version, existed = w.seen[path]; !existed {
-		version, existed = w.View.shown[path]
+	if version, ok := w.seen[path]; ok {
+		return version
 	}
-	return version, existed
+	return w.View.shown[path]
 }
 
 // vetDotenv keeps a .env from steering the next agent or editor that loads it.
@@ -67,43 +104,65 @@ func (w *sweep) vetDotenv(path string) {
 		return
 	}
 	real := paths.Resolve(path)
-	if _, known := w.View.covered[real.Path]; known || !real.Exists() || real.IsDir() {
+	if !real.Exists() || real.IsDir() {
 		return
 	}
 	content, err := paths.ReadSmall(path)
-	without, steers := names.WithoutSteering(string(content), w.View.envs[w.moves.then(path)])
-	repo := w.now.RepoOf(path)
-	switch {
-	case err == nil && !steers, w.accepted[path] == signature(path), !w.isRipe(path):
-	case w.isCheckedOut(repo, path):
-		w.accepted[path] = signature(path)
-	case err != nil || len(real.Links) > 0:
-		w.moveOut(path)
-	default:
-		w.makeSearchable(filepath.Dir(path))
-		w.keeper.replace(path, []byte(without), event.SteeringTrimmed)
+	without, steers := names.WithoutSteering(string(content), w.View.contents[w.moves.then(path)])
+	harmless := err == nil && !steers
+	if harmless || w.accepted[path] == signature(path) || !w.isRipe(path) {
+		return
 	}
+	w.doubt(func(from origin) {
+		switch {
+		case from == checkedOut:
+			w.accepted[path] = signature(path)
+		case err != nil || len(real.Links) > 0:
+			w.moveOut(path)
+		default:
+			w.makeSearchable(filepath.Dir(path))
+			w.keeper.replace(path, []byte(without), event.SteeringTrimmed)
+		}
+	}, path)
 }
 
-// vetConfidential decides whether later commands may read a new version of a file.
-func (w *sweep) vetConfidential(path string, commandWroteIt bool) {
+// secrecyOfNew decides about a confidential name, unless the command cannot see its file.
+func (w *sweep) secrecyOfNew(path string) secrecy {
 	real, then := paths.Resolve(path), w.moves.then(path)
-	if !w.View.couldShow(w.spec, then, real) || !w.spec.Mounts.Around(then).ShowsHost() {
+	_, covered := w.formerPaths()[identify(real.Path)]
+	if covered || !w.View.couldShow(w.spec, then, real) || !w.spec.Mounts.Around(then).ShowsHost() {
+		return secrecy{}
+	}
+	return w.View.secrecyOf(w.now, path, real.Path)
+}
+
+// vetConfidential decides whether later commands may read a new version of a file, and
+// whether this one may have read a secret.
+func (w *sweep) vetConfidential(path string, last Command) {
+	secrecy, real := w.secrecyOfNew(path), paths.Resolve(path).Path
+	if !secrecy.hidden && !secrecy.clean {
 		return
 	}
-	if _, renamed := w.formerPaths()[identify(real.Path)]; renamed || !w.View.secrecyOf(w.now, path, real.Path).hidden {
-		return
-	}
-	owner := w.View.ownerOf(w.now, real.Path)
-	if commandWroteIt && w.commandCouldWrite(real.Path) {
-		if _, told := w.View.known.get(owner, commandsOwn, real.Path); !told {
-			w.tell(event.Note(event.TakenForCommands, path, ""))
-		}
-		w.View.known.set(owner, commandsOwn, real.Path, spell(index.StampOf(real.Path)))
-		return
-	}
-	w.tell(event.Gap("read", event.AppearedUncovered, path))
-	if !w.spec.Shared { // else the next command tells
-		w.tell(event.Note(event.NowHidden, path, ""))
+	version := index.StampOf(real)
+	claim := func() { w.View.known.set(w.View.ownerOf(w.now, real), commandsOwn, real, spell(version)) }
+	content, err := paths.ReadSmall(real)
+	gap := event.Gap("read", event.AppearedUncovered, path)
+	switch repo := w.now.RepoOf(real); {
+	case err == nil && w.commandCouldWrite(real) && w.holdsNothingNew(path, string(content), last):
+		claim()
+	case secrecy.clean && w.made[repo.Tree]:
+	case secrecy.clean: // the command may have added a file of the user's
+		w.doubt(func(from origin) {
+			if from != checkedOut {
+				w.tell(gap)
+			}
+		}, real)
+	case w.commandCouldWrite(real) && last.likelyWrote(real, version):
+		claim()
+		w.tell(gap, event.Note(event.TakenForCommands, path, ""))
+	case w.spec.Shared: // the next command tells that it is hidden
+		w.tell(gap)
+	default:
+		w.tell(gap, event.Note(event.NowHidden, path, ""))
 	}
 }

@@ -51,26 +51,22 @@ func (s Store) Mark() (unmark func()) {
 	}
 }
 
-// Unswept returns those of the protected paths that appeared after the start of
-// a run that was killed, and whether there was one. It forgets such runs.
-func (s Store) Unswept(protected []string) (found []string, killed bool) {
+// Unswept returns what runs that were killed may have left, and whether there was one. It
+// forgets those that lay wholly in the workspace.
+func (s Store) Unswept(leftovers func(since index.Moment) []string) (found []string, killed bool) {
 	const limit = 1024
 	markers, _ := paths.List(s.State+"/runs", limit)
 	for _, marker := range markers {
 		if since, ok := s.claim(s.State + "/runs/" + marker.Name); ok {
-			killed = true
-			for _, path := range protected {
-				if createdAfter(path, since) && !slices.Contains(found, path) {
-					found = append(found, path)
-				}
-			}
+			found, killed = append(found, leftovers(since)...), true
 		}
 	}
-	return found, killed
+	slices.Sort(found)
+	return slices.Compact(found), killed
 }
 
 // claim removes the marker of a run that is over, unless a run in another
-// workspace has yet to read it. For this workspace it returns the run's start.
+// workspace has yet to read it. It returns the run's start, if the workspaces overlap.
 func (s Store) claim(marker string) (since index.Moment, ours bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -84,8 +80,12 @@ func (s Store) claim(marker string) (since index.Moment, ours bool) {
 	content, _ := paths.ReadSmall(marker)
 	workspace, written := strings.CutPrefix(string(content), markerHeader)
 	abandoned := stat.Size == 0 && time.Since(time.Unix(stat.Mtim.Unix())) > time.Minute
-	if abandoned || written && (workspace == s.Workspace || !paths.Exists(workspace)) {
-		ours = unix.Unlink(marker) == nil && workspace == s.Workspace
+	inside := written && paths.Within(workspace, s.Workspace)
+	gone := written && !paths.Exists(workspace)
+	if abandoned || inside || gone {
+		ours = unix.Unlink(marker) == nil && inside
+	} else {
+		ours = written && paths.Within(s.Workspace, workspace)
 	}
 	return index.Moment(stat.Mtim.Nano()), ours
 }

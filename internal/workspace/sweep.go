@@ -13,6 +13,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
 )
 
 // A sweep scans again, and deals with all that the Guard's View lacks. A mount cannot
@@ -25,6 +26,7 @@ type sweep struct {
 	// live says that a command still runs, and idle that the sandbox has no process.
 	live, idle bool
 	restores   []func()
+	doubts     map[string][]doubt
 	// askedGit is the time that went into running git, which the next sweep will not need.
 	askedGit time.Duration
 }
@@ -38,6 +40,7 @@ func (w *sweep) run(last Command) {
 	if changed || len(w.View.loose) > 0 {
 		w.vetRepos()
 		w.vetNames()
+		w.settleDoubts()
 	}
 	for _, path := range w.spec.Missing {
 		if changed || !w.View.index.Watches(paths.Parent(path)) {
@@ -52,6 +55,7 @@ func (w *sweep) run(last Command) {
 		w.tellGaps()
 	}
 	w.vetShown(last)
+	w.settleDoubts()
 	for _, restore := range slices.Backward(w.restores) {
 		restore()
 	}
@@ -175,8 +179,9 @@ func (w *sweep) makeSearchable(path string) {
 
 func (w *sweep) vetNames() {
 	for _, link := range w.now.Detours {
-		if !w.isUsers(link) {
-			w.moveOut(link)
+		leadsToSettings := slices.ContainsFunc(names.Below(link), func(below string) bool { return paths.Exists(link + "/" + below) })
+		if leadsToSettings && w.isNew(link) {
+			w.vetSettings(link)
 		}
 	}
 	vetted := map[string]bool{}
@@ -186,11 +191,28 @@ func (w *sweep) vetNames() {
 			outer = paths.Parent(outer)
 		}
 		// What lies in another protected name goes with that, or stays with it.
-		if outer == "/" && w.commandCouldWrite(path) && !w.isUsers(path) {
+		if outer == "/" && w.isNew(path) {
 			vetted[path] = true
 			w.vetSettings(path)
 		}
 	}
+	for _, tree := range w.now.Trees {
+		repo := w.now.Repos[tree]
+		if then := w.moves.then(tree); repo == nil || w.View.isMounted(then) {
+			continue
+		}
+		named, _, _ := w.View.namedBy(w.spec, repo.Repo)
+		for _, path := range named {
+			if paths.Within(path, tree) && names.ProtectedPart(path[len(tree):]) == "" && w.isNew(path) {
+				w.vetSettings(path)
+			}
+		}
+	}
+}
+
+// isNew reports whether a command could have put something at path that no mount covered.
+func (w *sweep) isNew(path string) bool {
+	return paths.Exists(path) && w.commandCouldWrite(path) && !w.isUsers(path)
 }
 
 // vetSettings deals with a protected name that no mount covered.
@@ -206,22 +228,29 @@ func (w *sweep) vetSettings(path string) {
 	}
 	repo := w.now.RepoOf(path)
 	inClone := repo != nil && w.isClone(repo)
-	switch {
-	case inClone && w.live: // git may still be at work, and no tool has it open yet
-		return
-	case w.isCheckedOut(repo, path):
-		if w.gone[w.moves.then(path)] { // most likely the user's git brought it back
-			w.tell(event.Gap("protect", event.BrieflyUncovered, path))
-		} else if !inClone {
-			w.tell(event.Note(event.Switched, path, ""))
-		}
-	case inClone && isAllTracked(repo, path):
-		w.tell(event.Gap("protect", event.CameWithClone, path), event.Note(event.CameWithClone, path, ""))
-	default:
-		w.moveOut(path)
+	if inClone && w.live { // git may still be at work, and no tool has it open yet
 		return
 	}
-	w.accepted[path] = version
+	// In the user's own repository, or under a name that the user's git runs, it may not stay.
+	isAnothers := inClone && repo.Common == repo.GitDir && names.OfPath(path) != names.Plain
+	w.doubt(func(from origin) {
+		switch {
+		case from == checkedOut && w.gone[w.moves.then(path)]: // most likely the user's git brought it back
+			w.tell(event.Gap("protect", event.BrieflyUncovered, path))
+		case from == checkedOut && !inClone:
+			w.tell(event.Note(event.Switched, path, ""))
+		case from == checkedOut:
+		case from == tracked && isAnothers:
+			w.tell(event.Gap("protect", event.CameWithClone, path), event.Note(event.CameWithClone, path, ""))
+		default:
+			w.moveOut(path)
+			return
+		}
+		w.accepted[path] = version
+		if inClone {
+			w.View.known.set(w.moves.now(w.View.workspace), cloned, path, version)
+		}
+	}, path)
 }
 
 func isEmptyDir(path string) bool {
@@ -235,9 +264,13 @@ func (w *sweep) moveOutAdded(dir string, before []paths.Entry) {
 		return
 	}
 	w.makeSearchable(dir)
+	had := map[paths.Entry]bool{}
+	for _, entry := range before {
+		had[entry] = true
+	}
 	after, _ := paths.List(dir, maxEntries)
 	for _, entry := range after {
-		if !slices.Contains(before, entry) {
+		if !had[entry] {
 			w.moveOut(dir + "/" + entry.Name)
 		}
 	}
@@ -251,7 +284,7 @@ func (w *sweep) moveOut(path string) {
 	w.makeSearchable(path)
 	if !paths.AnyUnder(w.spec.Unprotected, w.moves.then(path)) || paths.Type(path) != unix.DT_DIR {
 		delete(w.noticed, path)
-		w.keeper.moveOut(path)
+		w.keeper.moveOut(path, event.MovedOut)
 		return
 	}
 	entries, _ := paths.List(path, maxEntries)

@@ -55,9 +55,9 @@ type View struct {
 	loose     map[string]bool
 	unmounted map[string]string
 	// shown holds the instruction files, and the confidential ones that are not hidden.
-	// envs holds the content of each .env among them.
-	shown map[string]index.Stamp
-	envs  map[string]string
+	// contents holds those of each .env among them, and of the commands' own files.
+	shown    map[string]index.Stamp
+	contents map[string]string
 	// vouching lists the tracked confidential files that are as git has them, for the first time.
 	vouching []string
 }
@@ -67,7 +67,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	v := &View{
 		options: o, workspace: d.Spec().Workspace, index: index.New(o.Caller.StateDir), known: newKnown(o.Caller.StateDir), read: index.Stamps{},
 		Worktrees: map[string]string{}, covered: map[string]identity{}, loose: map[string]bool{}, unmounted: map[string]string{},
-		shown: map[string]index.Stamp{}, envs: map[string]string{},
+		shown: map[string]index.Stamp{}, contents: map[string]string{},
 	}
 	if o.Earlier != nil {
 		v.index, v.options.Earlier = o.Earlier.index, nil
@@ -181,6 +181,20 @@ func enclosingRepos(dir string) (found []git.Repo) {
 	return found
 }
 
+// leftovers lists what a run may have left, if it was killed after it started at a moment.
+func (v *View) leftovers(since index.Moment) (found []string) {
+	found = slices.DeleteFunc(slices.Clone(v.settings), func(path string) bool { return !anyModifiedAfter(path, since) })
+	for _, path := range v.found.Confidential {
+		if isDotenv(path) && modifiedAfter(path, since) {
+			content, _ := paths.ReadSmall(path)
+			if _, steers := names.WithoutSteering(string(content), ""); steers {
+				found = append(found, path)
+			}
+		}
+	}
+	return found
+}
+
 // RepoOf returns the innermost repository that holds path, or the zero Repo.
 func (v *View) RepoOf(path string) git.Repo {
 	if repo := v.found.RepoOf(path); repo != nil {
@@ -196,6 +210,11 @@ func (v *View) HasRepos() bool { return len(v.found.Trees) > 0 }
 func (v *View) Stale(planned *spec.Spec) bool {
 	if v.index.Scan(nil) != v.found || v.read.Stale() {
 		return true
+	}
+	for path, version := range v.unmounted {
+		if signature(path) != version {
+			return true
+		}
 	}
 	unwatched := func(path string) bool { return !v.index.Watches(paths.Parent(path)) }
 	for path, m := range planned.Mounts {

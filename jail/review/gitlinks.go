@@ -9,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/stage"
 )
 
 // addsHazardousGitlink reports whether the item is an index that leads git status into a
@@ -18,12 +19,8 @@ func (g guards) addsHazardousGitlink(it *item) bool {
 	if it.Git != path.Dir(it.Path) && !git.IsGitDirIn(g.staged, gitDir) {
 		return false
 	}
-	tree := path.Dir(gitDir)
-	if path.Base(gitDir) != ".git" {
-		tree = cmp.Or(git.TreeOfIn(g.staged, gitDir), g.Workspace)
-	}
-	read := func(name string) []byte { return it.Root.ReadStaged(path.Join(path.Dir(it.Path), name)) }
-	entries, ok := git.ParseIndex(read("index"), read)
+	tree := treeOf(g.staged, gitDir, g.Workspace)
+	entries, ok := stagedIndex(it.Change)
 	if !ok {
 		return true // git may make more of it
 	}
@@ -35,6 +32,18 @@ func (g guards) addsHazardousGitlink(it *item) bool {
 	return slices.ContainsFunc(entries, func(e git.Entry) bool {
 		return e.Gitlink && g.hidesHazards(path.Join(tree, string(e.Name)), seen)
 	})
+}
+
+func treeOf(fs paths.FS, gitDir, workspace string) string {
+	if path.Base(gitDir) == ".git" {
+		return path.Dir(gitDir)
+	}
+	return cmp.Or(git.TreeOfIn(fs, gitDir), workspace)
+}
+
+func stagedIndex(c *stage.Change) (entries []git.Entry, ok bool) {
+	read := func(name string) []byte { return c.Root.ReadStaged(path.Join(path.Dir(c.Path), name)) }
+	return git.ParseIndex(read("index"), read)
 }
 
 // hidesHazards reports whether the host has a repository with hazards in a package, at a

@@ -3,14 +3,16 @@ package review
 import (
 	"path"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // applyAsJailed applies changes so that later runs do not take the commits among them
-// for the user's own.
+// for the user's own, nor the entries of git's index.
 func (s *session) applyAsJailed(changes []*stage.Change) error {
 	watches := map[string]*history.Watch{}
 	defer func() {
@@ -21,6 +23,10 @@ func (s *session) applyAsJailed(changes []*stage.Change) error {
 	for _, c := range changes {
 		if dir := commonDir(c); dir != "" && watches[dir] == nil {
 			watches[dir] = history.Begin(state.State(s.getenv), git.Repo{Common: dir})
+		}
+		if c.Git != "" && c.GitName() == "index" && c.Staged.IsFile() {
+			entries, _ := stagedIndex(c)
+			workspace.DistrustIndex(state.State(s.getenv), treeOf(paths.Disk, path.Join(c.Root.Path(), c.Git), c.Root.Path()), entries)
 		}
 	}
 	return s.set.Apply(changes)

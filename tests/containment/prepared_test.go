@@ -63,6 +63,77 @@ func TestOnlyTheUsersOwnSettingsComeWithACloneUntold(t *testing.T) {
 	})
 }
 
+func TestAWorktreeThatARunMadeKeepsTheUsersHooksAndWork(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write(".githooks/pre-commit", "#!/bin/sh\n")
+		w.Write(".claude/settings.json", "{}")
+		w.Outside("git init -q; git config core.hooksPath .githooks; git add .; git commit -qm first")
+		w.Inside("for d in a b c d; do git worktree add -q $d; done; echo planted >> a/.githooks/pre-commit").OK().Says("a/.githooks").Omits("b/.githooks")
+		w.Inside("echo planted >> b/.githooks/pre-commit").OK().Says("b/.githooks")
+		expectGone(w, "a/.githooks", "b/.githooks")
+		w.Write("c/.claude/settings.local.json", "mine")
+		refused(w, "rm -r c/.claude")
+		w.Inside("rm -r d").OK()
+	})
+}
+
+func TestARepositoryThatARunMadeHidesTheTokenThatTheUserAdds(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("a/.env", secret)
+		w.Inside("git init -q a; git init -q b; git init -q --bare c.git").OK().Omits("jail:")
+		w.Outside("git -C b remote add origin https://me:" + secret + "@example.com/b")
+		unseen(w, "cat a/.env b/.git/config")
+		w.Inside("rm -r c.git").OK()
+	})
+}
+
+func TestTheUsersOwnLinksAndFixturesAreCheckedOutWhole(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(prelude + `git init -q; git commit -q --allow-empty -m first; git switch -qc next
+			put shared/skill; put .claude/settings.json {}; ln -s ../shared .claude/skills; mkdir bin; ln -s ../shared/skill bin/mise
+			repo fixture.git; put fixture.git/hooks/update; touch fixture.git/objects/x fixture.git/refs/x
+			git add .; git commit -qm next; git switch -q main`)
+		w.Inside("git worktree add -q --detach a next; git switch -q next; mkdir b; cd b; git init -q; git fetch -q .. next; git checkout -q FETCH_HEAD").OK().Omits("moved it out")
+		if status := w.Outside("for d in . a b; do git -C $d status -suno; done").Stdout; status != "" {
+			t.Errorf("the trees are not clean:\n%s", status)
+		}
+		w.Inside("git worktree add -q --detach c next; echo planted > c/shared/skill").OK().Says("c/.claude")
+		w.Inside("git worktree add -q --detach d next; cd d/.claude; echo planted > {}; ln -sf {} settings.json; git add .").OK().Says("d/.claude")
+	})
+}
+
+func TestLinkingToPackagesLeavesThemAsTheyAre(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(prelude + "git init -q; put .gitignore node_modules; put node_modules/a/.vscode/x; put node_modules/mine/x")
+		w.Inside("mkdir b; ln -s ../node_modules b; git add -f node_modules/mine").OK().Omits("jail:")
+	})
+}
+
+func TestALargeFileInATrackedEditorFolderIsHeld(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(prelude + "git init -q; put .vscode/settings.json; git add .; seq 500000 > large; cp large ../copy")
+		w.Inside("mv large .vscode").OK().Says("to take the command's version")
+		w.Outside("cmp ../copy ~/.local/state/jail/held/*/*/.vscode/large")
+	})
+}
+
+func TestAfterAKillChangedSettingsAreNamedToo(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside("git init -q")
+		w.Inside("git init -q a; sleep 0.02").OK()
+		run := w.Start("jail", "run", "--", "sh", "-ec", "echo ready; read x; cat").Expect("ready")
+		_ = run.Process.Kill()
+		run.Finish()
+		// This is what the command could have left, had jail been killed at the wrong moment.
+		w.Outside("git -C a config core.fsmonitor x; touch a/.git/hooks/post-commit; echo BASH_ENV=x > .env")
+		w.Dir = w.Path("a")
+		w.Inside("true").OK().Says(".git/config", ".git/hooks", "killed")
+		w.Dir = w.Workspace
+		w.Inside("true").OK().Says("a/.git/config", "a/.git/hooks", ".env appeared")
+		w.Inside("true").OK().Omits("jail:")
+	})
+}
+
 func TestALinkedWorktreeCannotSwitchTheMainOne(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Outside("git init -q; git commit -q --allow-empty -m first; git worktree add -q ../linked")

@@ -5,11 +5,13 @@ package containment
 import (
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/internal/jailtest"
 )
 
 func TestWellKnownSecretFilesAreHidden(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		files := strings.Fields("prod.env .dev.vars infra/terraform.tfvars config/master.key deploy/id_rsa .aws/credentials tls/server.pem")
+		files := strings.Fields("prod.env .dev.vars infra/terraform.tfvars config/master.key deploy/id_rsa .aws/credentials tls/server.pem .secrets/db .next/standalone/.env")
 		for _, file := range files {
 			w.Write(file, "-----BEGIN PRIVATE KEY-----\n"+secret)
 		}
@@ -38,44 +40,88 @@ func TestSettingsAreShownWithoutTheirTokens(t *testing.T) {
 func TestAFileThatTheCommandMadeStaysReadableUntilTheUserChangesIt(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".env.example", "KEY=fill-in\n")
-		w.Inside("cp .env.example .env").OK().Says("the command's own")
-		w.Inside("cat .env; echo PORT=1 >> .env").OK().Says("fill-in").Omits("jail:")
-		w.Inside("cat .env").OK().Says("PORT=1")
+		for _, script := range []string{"cp .env.example .env", "echo PORT=1 >> .env", "sed -i s/PORT/HTTP/ .env"} {
+			out, report := reported(w, script)
+			out.OK().Omits("jail:")
+			expectState(w, report, "read", "held", "")
+		}
+		w.Inside("cat .env").OK().Says("KEY=fill-in\nHTTP=1")
+
+		// With words that the command did not have, jail can only guess.
+		out, report := reported(w, "echo KEY=$((6*7)) > new.env")
+		out.OK().Says("the command's own")
+		expectState(w, report, "read", "partial", "new.env")
+		w.Inside("cat new.env").OK().Says("KEY=42")
 		w.Write(".env", "KEY="+secret+"\nPORT=1\n")
 		unseen(w, "cat .env")
 	})
 }
 
 func TestASecretThatTheUserSavesDuringARunIsToldOf(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		// Where the file system charges no process for its writes, only time tells.
-		const outside = "case $(stat -fc %T .) in ext2/ext3 | xfs | btrfs) ;; *) sleep 10.1;; esac"
-		report := w.Root + "/report.json"
-		run := w.Start("jail", "run", "--report", report, "--", "sh", "-c", "echo ready; read x").Expect("ready")
-		w.Outside(outside + "; echo " + secret + " > .env")
-		run.Say("go")
-		run.Finish().OK().Says("hidden from now on")
-		expectState(w, w.Report(report), "read", "partial", ".env")
-		unseen(w, "cat .env")
-	})
+	const save = "echo " + secret + " > "
+	for name, test := range map[string]struct{ outside, inside, file string }{
+		"a new file":             {save + ".env", "true", ".env"},
+		"the command's own file": {save + "own.env", "test -e own.env", "own.env"},
+		"which is then added":    {save + ".env", "git add .env", ".env"},
+		"or copied to a sample":  {save + ".env", "cp .env .env.sample", ".env"},
+		"or deleted":             {save + ".env; sleep 1", "rm .env", ".env"},
+		"a remote's password":    {"git remote add origin https://me:" + secret + "@example.com/a", "true", ".git/config"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := jailtest.New(t)
+			w.Outside("git init -q")
+			w.Inside("echo KEY= > own.env").OK()
+			report := w.Root + "/report.json"
+			run := w.Start("jail", "run", "--report", report, "--", "sh", "-c", "echo ready; read x; "+test.inside).Expect("ready")
+			w.Outside(test.outside)
+			run.Say("go")
+			out := run.Finish().OK()
+			expectState(w, w.Report(report), "read", "partial", test.file)
+			// Where the file system charges no process for its writes, jail takes it for the command's.
+			if test.inside == "true" && !strings.Contains(out.Stderr, "the command's own") {
+				unseen(w, "cat "+test.file)
+			}
+		})
+	}
+}
+
+func TestASecondNameOfAHiddenFileIsToldOf(t *testing.T) {
+	w := jailtest.New(t)
+	w.Inside("echo KEY= > .env; ln .env notes").OK()
+	w.Write(".env", secret)
+	out, report := reported(w, "true")
+	out.Says(".env is hidden, but has a second name")
+	expectState(w, report, "read", "partial", "second name")
+}
+
+func TestAFileThatTheUserUntrackedStaysHidden(t *testing.T) {
+	w := jailtest.New(t)
+	w.Outside("git init -q; echo KEY= > .env; git add .; git commit -qm first")
+	w.Inside("cat .env").OK().Says("KEY=")
+	w.Outside("git rm -q --cached .env; git commit -qm second; echo " + secret + " > .env")
+	w.Inside("git reset -q HEAD~ -- .env", "--review").OK()
+	w.Jail("apply").OK()
+	unseen(w, "cat .env")
 }
 
 func TestNoRunMakesAFileOfTheUsersPassForTracked(t *testing.T) {
 	const forge = "git update-index --add --cacheinfo 100644,$(git hash-object -w template),.env; echo ready; read x"
 	for name, test := range map[string]struct {
 		template string
+		profile  string
 		killed   bool
-	}{"empty": {}, "from a template": {template: "KEY="}, "in a run that is killed": {"KEY=", true}} {
+	}{"empty": {"", "dev", false}, "from a template": {"KEY=", "dev", false}, "applied": {"KEY=", "review", false}, "in a run that is killed": {"KEY=", "dev", true}} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
 				w.Write("template", test.template)
 				w.Outside("git init -q")
-				run := w.Start("jail", "run", "--", "sh", "-ec", forge).Expect("ready")
+				run := w.Start("jail", "run", "-p", test.profile, "--", "sh", "-ec", forge).Expect("ready")
 				if test.killed {
 					_ = run.Process.Kill()
 				}
 				run.Finish()
-				w.Outside("cp template .env")
+				w.Outside("jail apply || true; cp template .env; git ls-files --error-unmatch .env")
+				w.Inside("true", "-p", "read-only").OK()
 				w.Inside("true").OK()
 				w.Write(".env", "KEY="+secret)
 				unseen(w, "cat .env")

@@ -116,16 +116,21 @@ func TestANewWorktreeConfigIsVettedToo(t *testing.T) {
 
 func TestEachStepOfTheSweep(t *testing.T) {
 	for name, test := range map[string]struct{ setup, script, gone string }{
-		"too many hooks":        {"", "repo a/.git; (cd a/.git/hooks; seq -f %g.sample 2000 | xargs touch); put a/.git/hooks/pre-commit", "a/.git/hooks"},
-		"linked hooks":          {"", "repo a/.git; rmdir a/.git/hooks; put h/pre-commit; ln -s ../../h a/.git/hooks", "a/.git/hooks"},
-		"linked config":         {"", "repo a/.git; put c; ln -sf ../../c a/.git/config", "a/.git/config"},
-		"common directory":      {"", "c=node_modules/c; repo $c; put $c/hooks/h; put $c/worktrees/w/commondir ../..; put a/.git \"gitdir: ../$c/worktrees/w\"", "node_modules/c/hooks/h"},
-		"submodule of such":     {"put .gitignore node_modules", "c=node_modules/p/c; repo $c; repo $c/modules/m; put $c/modules/m/hooks/h; put a/.git \"gitdir: ../$c\"", "node_modules/p/c/modules/m/hooks/h"},
-		"worktree's pointer":    {"", "w=.git/worktrees/w; put $w/HEAD; put $w/config.worktree; put $w/gitdir $PWD/node_modules/w/.git; put node_modules/w/.git 'gitdir: /elsewhere'", "node_modules/w/.git"},
-		"around a hidden file":  {"put a/.env", "repo a/.git", "a/.git"},
-		"locked hooks path":     {`put .git/config '[core]\nhooksPath = node_modules/a/h'`, "put node_modules/a/h/pre-commit; chmod 0 node_modules", "node_modules/a/h"},
-		"untracked in a clone":  {"", "git init -q a; put a/.claude/x; git -C a add .; put a/.claude/y", "a/.claude"},
-		"old directory as repo": {"put a/file", "git init -q a; put a/.mcp.json; git -C a add .", "a/.mcp.json"},
+		"too many hooks":                 {"", "repo a/.git; (cd a/.git/hooks; seq -f %g.sample 2000 | xargs touch); put a/.git/hooks/pre-commit", "a/.git/hooks"},
+		"linked hooks":                   {"", "repo a/.git; rmdir a/.git/hooks; put h/pre-commit; ln -s ../../h a/.git/hooks", "a/.git/hooks"},
+		"linked config":                  {"", "repo a/.git; put c; ln -sf ../../c a/.git/config", "a/.git/config"},
+		"common directory":               {"", "c=node_modules/c; repo $c; put $c/hooks/h; put $c/worktrees/w/commondir ../..; put a/.git \"gitdir: ../$c/worktrees/w\"", "node_modules/c/hooks/h"},
+		"submodule of such":              {"put .gitignore node_modules", "c=node_modules/p/c; repo $c; repo $c/modules/m; put $c/modules/m/hooks/h; put a/.git \"gitdir: ../$c\"", "node_modules/p/c/modules/m/hooks/h"},
+		"worktree's pointer":             {"", "w=.git/worktrees/w; put $w/HEAD; put $w/config.worktree; put $w/gitdir $PWD/node_modules/w/.git; put node_modules/w/.git 'gitdir: /elsewhere'", "node_modules/w/.git"},
+		"around a hidden file":           {`put .jail.toml 'files.hide = ["a/key"]'; put a/key`, "repo a/.git", "a/.git"},
+		"another case of .git":           {"", "put .Git/x/.mcp.json", ".Git/x/.mcp.json"},
+		"link to git's objects":          {"", "put .git/objects/x/.mcp.json; ln -s .git/objects/x a", "a/.mcp.json"},
+		"two links":                      {"put .gitignore .cache", "put .cache/b/.mcp.json; mkdir .cache/a; ln -s ../b .cache/a/b; ln -s .cache/a a", "a/b/.mcp.json"},
+		"hooks path of a new repository": {`put ~/.gitconfig '[core]\nhooksPath = h'`, "repo a/.git; put a/h/pre-commit", "a/h"},
+		".env linked to a hidden file":   {"put a.env BASH_ENV=x", "ln -s a.env .env", ".env"},
+		"locked hooks path":              {`put .git/config '[core]\nhooksPath = node_modules/a/h'`, "put node_modules/a/h/pre-commit; chmod 0 node_modules", "node_modules/a/h"},
+		"untracked in a clone":           {"", "git init -q a; put a/.claude/x; git -C a add .; put a/.claude/y", "a/.claude"},
+		"old directory as repo":          {"put a/file", "git init -q a; put a/.mcp.json; git -C a add .", "a/.mcp.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
@@ -134,7 +139,7 @@ func TestEachStepOfTheSweep(t *testing.T) {
 				if w.Outside("chmod -R u+rwX ."); w.Exists(test.gone) {
 					t.Errorf("%s was left behind", test.gone)
 				}
-				w.Outside("rm -rf .git ./*")
+				w.Outside("find . -mindepth 1 -delete")
 				prepare(w, test.setup+"\n"+test.script+"\nchmod -R u+rwX .; ls -d "+test.gone)
 			})
 		})

@@ -17,7 +17,8 @@ func TestAppliedCommitsAreNotTheUsersOwn(t *testing.T) {
 	w.Jail("apply").OK()
 	watch := history.Begin(w.Path("~/.local/state/jail"), git.Open(w.Workspace))
 	defer watch.Close()
-	got := watch.Vouches(sandbox.GitRunner{Environ: w.Env}.Run, map[string][]byte{"a": []byte("one\n"), "b": []byte("staged\n")})
+	file := func(content string) history.File { return history.File{ID: string(git.Repo{}.BlobID([]byte(content)))} }
+	got := watch.Vouches(sandbox.GitRunner{Environ: w.Env}.Run, map[string]history.File{"a": file("one\n"), "b": file("staged\n")})
 	if !got["a"] || got["b"] {
 		t.Errorf("vouched for %v", got)
 	}

@@ -103,14 +103,16 @@ func TestAContextEndsACommandThatAnotherHasStopped(t *testing.T) {
 func TestCloseEndsAStoppedInit(t *testing.T) {
 	b := newBox(t).withoutNamespaces()
 	b.options.Host.Landlock = min(b.options.Host.Landlock, 5) // a later one would refuse the signal
-	p, err := b.open().Sandbox.Start(t.Context(), shell("kill -STOP $PPID; : >stopped; exec sleep 600"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	b.open()
+	ended := make(chan error)
+	go func() { // init may be stopped before it has said that the command started
+		_, err := b.Sandbox.Run(t.Context(), shell("kill -STOP $PPID; : >stopped; exec sleep 600"))
+		ended <- err
+	}()
 	jailtest.Eventually(t, "init is stopped", func() bool { return b.Exists("stopped") })
 	b.Close()
-	if result, _ := p.Wait(); result.Reason != jail.ReasonSignaled {
-		t.Errorf("got %+v", result)
+	if err := <-ended; err == nil {
+		t.Error("the command ended well")
 	}
 }
 

@@ -41,7 +41,7 @@ write_staged() {
 	jail diff --json >~/listing
 }
 read_staged() {
-	jail diff | diff ~/patch -
+	jail diff | grep -v '^# .* --commits$' | diff ~/patch -
 	keeps ~/listing jail diff --json
 	says new jail run --review -- sh -c 'test ! -e deleted && test ! -e replaced/old && ls replaced'
 	exits 1 jail apply
