@@ -30,12 +30,31 @@ func Main(m *testing.M) {
 		panic(err)
 	}
 	os.Setenv("XDG_STATE_HOME", state)
+	moveHome(state + "/home")
 	code := m.Run()
 	os.RemoveAll(state)
 	if programs.dir != "" {
 		os.RemoveAll(programs.dir)
 	}
 	os.Exit(code)
+}
+
+// RealHome is the home that the tests were started with.
+var RealHome = os.Getenv("HOME")
+
+// moveHome gives the tests an empty home, where jail keeps its record of what commands
+// could write. The files of Go and Rust stay where they are.
+func moveHome(to string) {
+	kept := map[string]string{"GOCACHE": ".cache/go-build", "GOPATH": "go", "GOENV": ".config/go/env", "RUSTUP_HOME": ".rustup"}
+	for variable, usual := range kept {
+		if os.Getenv(variable) == "" {
+			os.Setenv(variable, filepath.Join(RealHome, usual))
+		}
+	}
+	if err := os.Mkdir(to, 0o700); err != nil {
+		panic(err)
+	}
+	os.Setenv("HOME", to)
 }
 
 // Binary returns the path of the jail binary, which any user may run. Under

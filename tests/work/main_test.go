@@ -21,7 +21,7 @@ func each(t *testing.T, test func(*testing.T, *world)) {
 	t.Helper()
 	t.Parallel()
 	jailtest.Each(t, func(t *testing.T, w *world) {
-		if home, _ := os.UserHomeDir(); w.UID == os.Geteuid() {
+		if home := jailtest.RealHome; w.UID == os.Geteuid() {
 			for variable, dir := range map[string]string{"RUSTUP_HOME": ".rustup", "PYENV_ROOT": ".pyenv"} {
 				if w.Exists(home + "/" + dir) {
 					w.Env = append(w.Env, variable+"="+home+"/"+dir)
