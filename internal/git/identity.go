@@ -3,6 +3,8 @@ package git
 import (
 	"slices"
 	"strings"
+
+	"github.com/jail/jail/internal/text"
 )
 
 // personal lists the user's settings that git gets inside: who they are and how
@@ -55,11 +57,17 @@ func Inert(s Setting) bool {
 	return listed(inert, s) && !strings.Contains(s.Value, "::") && !strings.HasPrefix(s.Value, "-")
 }
 
-// Personal returns the user's settings that git gets inside a sandbox.
+// Personal returns the user's settings that git gets inside a sandbox. None holds
+// a credential.
 func Personal(user []Setting) (kept []Setting) {
 	for _, s := range user {
-		if listed(personal, s) || s.Section == "alias" && !strings.HasPrefix(s.Value, "!") && !strings.Contains(s.Value, "-c ") {
+		plainAlias := s.Section == "alias" && !strings.HasPrefix(s.Value, "!") && !strings.Contains(s.Value, "-c ")
+		switch {
+		case !listed(personal, s) && !plainAlias, text.HoldsCredential(s.Subsection):
+		case !text.HoldsCredential(s.Value):
 			kept = append(kept, s)
+		case s.Section == "filter": // git then fails, and does not commit what the filter would encrypt
+			kept = append(kept, Setting{Section: s.Section, Subsection: s.Subsection, Name: "required", Value: "true"})
 		}
 	}
 	return kept
