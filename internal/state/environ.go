@@ -26,12 +26,13 @@ func RealPath(path string) string {
 }
 
 // TrustedPath returns the directories on PATH that are safe to run programs from
-// outside a sandbox: those that the workspace does not supply.
+// outside a sandbox: those that neither this workspace nor an earlier run supplies.
 func TrustedPath(workspace string) (dirs []string) {
+	written := ReadWritten(os.Getenv)
 	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
 		real := paths.Resolve(dir)
 		supplied := paths.Within(dir, workspace) || paths.Within(real.Path, workspace)
-		if filepath.IsAbs(dir) && real.Exists() && !supplied {
+		if filepath.IsAbs(dir) && real.Exists() && !supplied && written.Shaped(dir) == "" {
 			dirs = append(dirs, dir)
 		}
 	}

@@ -30,28 +30,54 @@ func PasswdHome() string {
 	return ""
 }
 
+// A folder is one of jail's own: where a variable says, else in its usual place.
+type folder struct{ variable, underHome string }
+
+var (
+	configFolder = folder{"XDG_CONFIG_HOME", ".config"}
+	stateFolder  = folder{"XDG_STATE_HOME", ".local/state"}
+	cacheFolder  = folder{"XDG_CACHE_HOME", ".cache"}
+)
+
 // Config is the folder of the user's settings, or "" when there is no home.
-func Config(getenv func(string) string) string {
-	return folder(getenv, "XDG_CONFIG_HOME", ".config")
-}
+func Config(getenv func(string) string) string { return configFolder.named(getenv) }
 
 // State is the folder of what must not be lost: trust records, staged changes
 // and moved-out files. It is "" when there is no home.
-func State(getenv func(string) string) string {
-	return folder(getenv, "XDG_STATE_HOME", ".local/state")
-}
+func State(getenv func(string) string) string { return stateFolder.genuine(getenv) }
 
 // Cache is the folder of the kept build caches, or "" when there is no home.
-func Cache(getenv func(string) string) string {
-	return folder(getenv, "XDG_CACHE_HOME", ".cache")
+func Cache(getenv func(string) string) string { return cacheFolder.genuine(getenv) }
+
+// IgnoredVariables lists those that State and Cache do not follow.
+func IgnoredVariables(getenv func(string) string) (variables []string) {
+	for _, f := range []folder{stateFolder, cacheFolder} {
+		if f.genuine(getenv) != f.named(getenv) {
+			variables = append(variables, f.variable)
+		}
+	}
+	return variables
 }
 
-func folder(getenv func(string) string, variable, underHome string) string {
-	if base := getenv(variable); filepath.IsAbs(base) {
-		return filepath.Join(base, "jail")
-	}
+func (f folder) usual(getenv func(string) string) string {
 	if home := Home(getenv); home != "" {
-		return filepath.Join(home, underHome, "jail")
+		return filepath.Join(home, f.underHome, "jail")
 	}
 	return ""
+}
+
+func (f folder) named(getenv func(string) string) string {
+	if base := getenv(f.variable); filepath.IsAbs(base) {
+		return filepath.Join(base, "jail")
+	}
+	return f.usual(getenv)
+}
+
+// genuine ignores a variable that leads to where a command could have forged jail's files.
+func (f folder) genuine(getenv func(string) string) string {
+	named, usual := f.named(getenv), f.usual(getenv)
+	if named != usual && ReadWritten(getenv).Shaped(named) != "" {
+		return usual
+	}
+	return named
 }

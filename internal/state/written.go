@@ -1,0 +1,249 @@
+package state
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/homefiles"
+)
+
+// writtenFile has a line for each path: the path in quotes, Since, and each of Spared
+// in quotes, with tabs between them. Its version is in its name.
+const writtenFile = "written-v1"
+
+// A Writable is a real path that commands could write.
+type Writable struct {
+	Path string
+	// Since is when the first could, in nanoseconds. What is older is the user's. It
+	// is zero for a workspace, which may have come from anyone.
+	Since int64
+	// Spared lists the user's settings in it that every one of those runs covered.
+	Spared []string
+}
+
+// Written is the record of all that commands could ever write.
+type Written struct {
+	home string
+	// files are where the record may be. The first is in the home whatever
+	// XDG_STATE_HOME says, as that variable could lead to a forged one.
+	files  []string
+	byPath map[string]Writable
+	// enclosing is a repository that counts as written without an entry.
+	enclosing string
+}
+
+// ReadWritten reads the record. One that is missing is empty.
+func ReadWritten(getenv func(string) string) *Written {
+	w := &Written{home: Home(getenv), byPath: map[string]Writable{}}
+	for _, dir := range slices.Compact([]string{stateFolder.usual(getenv), stateFolder.named(getenv)}) {
+		if dir != "" {
+			w.files = append(w.files, filepath.Join(dir, writtenFile))
+		}
+	}
+	for _, file := range w.files {
+		w.read(file)
+	}
+	return w
+}
+
+func (w *Written) read(file string) {
+	if paths.Type(file) != unix.DT_REG {
+		return
+	}
+	content, _ := os.ReadFile(file)
+	for line := range strings.Lines(string(content)) {
+		quoted, rest, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		since, spared, _ := strings.Cut(rest, "\t")
+		var entry Writable
+		entry.Path, _ = strconv.Unquote(quoted)
+		entry.Since, _ = strconv.ParseInt(since, 10, 64)
+		for quoted := range strings.SplitSeq(spared, "\t") {
+			if path, _ := strconv.Unquote(quoted); path != "" {
+				entry.Spared = append(entry.Spared, path)
+			}
+		}
+		if filepath.IsAbs(entry.Path) {
+			w.add(entry)
+		}
+	}
+}
+
+// add merges an entry into those in memory, and reports whether it says anything new.
+func (w *Written) add(entry Writable) (changed bool) {
+	old, known := w.byPath[entry.Path]
+	if known {
+		entry.Since = min(entry.Since, old.Since)
+		entry.Spared = slices.DeleteFunc(slices.Clone(old.Spared), func(path string) bool { return !slices.Contains(entry.Spared, path) })
+	}
+	w.byPath[entry.Path] = entry
+	return !known || entry.Since != old.Since || len(entry.Spared) != len(old.Spared)
+}
+
+// Record adds entries on disk. It writes only if one of them is new, and then drops
+// the paths that are gone.
+func (w *Written) Record(entries []Writable) (err error) {
+	known, changed := Written{byPath: map[string]Writable{}}, false
+	for _, entry := range entries {
+		if old, ok := w.byPath[entry.Path]; ok {
+			known.add(old)
+		}
+		changed = known.add(entry) || changed
+	}
+	if !changed {
+		return nil
+	}
+	for _, file := range w.files {
+		if err = addTo(file, entries); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func addTo(file string, entries []Writable) error {
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(file+".lock", os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX) // without locks, most of a record beats none
+	stored := Written{byPath: map[string]Writable{}}
+	stored.read(file)
+	maps.DeleteFunc(stored.byPath, func(path string, _ Writable) bool { return errors.Is(unix.Access(path, unix.F_OK), unix.ENOENT) })
+	for _, entry := range entries {
+		stored.add(entry)
+	}
+	var lines []byte
+	for _, path := range slices.Sorted(maps.Keys(stored.byPath)) {
+		lines = append(strconv.AppendQuote(lines, path), '\t')
+		lines = strconv.AppendInt(lines, stored.byPath[path].Since, 10)
+		for _, spared := range stored.byPath[path].Spared {
+			lines = strconv.AppendQuote(append(lines, '\t'), spared)
+		}
+		lines = append(lines, '\n')
+	}
+	return Writer{NoSync: true}.WriteFile(file, lines, 0o600)
+}
+
+// Now is the time for Since, by the clock that stamps files.
+func Now() int64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_REALTIME_COARSE, &now)
+	return now.Nano()
+}
+
+// Around returns the nearest recorded path in which a command could have written the
+// file or link at a real path, or something in the directory there. It is "" if none could.
+func (w *Written) Around(path string) string {
+	for dir := path; filepath.IsAbs(dir); dir = paths.Parent(dir) {
+		entry, ok := w.byPath[dir]
+		ok = ok || dir == w.enclosing
+		if ok && !paths.WithinAny(path, entry.Spared) && !unchangedSince(path, entry.Since) {
+			return dir
+		}
+		if dir == "/" {
+			break
+		}
+	}
+	return ""
+}
+
+// Holds reports whether Around finds a path.
+func (w *Written) Holds(path string) bool { return w.Around(path) != "" }
+
+// unchangedSince goes by the change time, which no command can set. That of a directory
+// says nothing about the files in it.
+func unchangedSince(path string, since int64) bool {
+	var stat unix.Stat_t
+	if since == 0 || unix.Lstat(path, &stat) != nil {
+		return false
+	}
+	return stat.Mode&unix.S_IFMT != unix.S_IFDIR && stat.Ctim.Nano() < since
+}
+
+// Escapes reports whether a path leaves a recorded directory by a link that a command
+// could have made there.
+func (w *Written) Escapes(found paths.Resolved) bool {
+	return slices.ContainsFunc(found.Links, func(link paths.Link) bool {
+		dir := w.Around(link.Path)
+		return dir != "" && !paths.Within(found.Path, dir)
+	})
+}
+
+// Shaped returns the recorded path from which a command could have decided what an
+// absolute path holds: by writing it, or a link on the way. Every run protects the
+// user's settings in their usual places, wherever those lead.
+func (w *Written) Shaped(path string) (dir string) {
+	if w == nil || !filepath.IsAbs(path) {
+		return ""
+	}
+	below, inHome := strings.CutPrefix(path, w.home+"/")
+	if inHome && path == filepath.Clean(path) && paths.WithinAny(below, homefiles.Settings) {
+		return ""
+	}
+	found := paths.Resolve(path)
+	for _, link := range found.Links {
+		dir = cmp.Or(dir, w.Around(link.Path))
+	}
+	return cmp.Or(dir, w.Around(found.Path))
+}
+
+// Touched reports whether a command could have written a path or anything below it. It
+// may walk the whole tree.
+func (w *Written) Touched(path string) bool {
+	found := paths.Resolve(path)
+	throughLink := slices.ContainsFunc(found.Links, func(link paths.Link) bool { return w.Holds(link.Path) })
+	if throughLink || paths.Within(found.Path, w.enclosing) {
+		return true
+	}
+	for _, entry := range w.byPath {
+		if paths.Within(found.Path, entry.Path) && anyChangedSince(found.Path, entry.Since) {
+			return true
+		}
+		if paths.Within(entry.Path, found.Path) && anyChangedSince(entry.Path, entry.Since) {
+			return true
+		}
+	}
+	return false
+}
+
+func anyChangedSince(top string, since int64) bool {
+	return paths.Exists(top) && filepath.WalkDir(top, func(path string, _ fs.DirEntry, err error) error {
+		var stat unix.Stat_t
+		if unix.Lstat(path, &stat) == nil && stat.Ctim.Nano() >= since {
+			return fs.ErrExist
+		}
+		return err
+	}) != nil
+}
+
+// Repository returns the outermost work tree that holds a real path but not the home, or "".
+func Repository(path, home string) (tree string) {
+	for dir := path; len(dir) > 1 && !paths.Within(home, dir); dir = paths.Parent(dir) {
+		if paths.Exists(dir + "/.git") {
+			tree = dir
+		}
+	}
+	return tree
+}
+
+// AssumeAround counts the repository around a workspace as written. A command can make
+// a nested repository, so it may have had the outer one, with or without a record.
+func (w *Written) AssumeAround(workspace string) {
+	if workspace != "" {
+		w.enclosing = Repository(paths.Parent(workspace), paths.Resolve(w.home).Path)
+	}
+}
