@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/text"
 )
 
 // A finder adds the caller's toolchains to a proposal.
@@ -19,7 +19,12 @@ type finder struct {
 	// home is as the caller spells it.
 	home    string
 	environ spec.Environ
+	written *state.Written
 	goEnv   map[string]string
+	// projects lists the directories that are shown for their programs, and may hold more.
+	projects []string
+	// prefixes lists the installations whose settings were checked.
+	prefixes []string
 }
 
 // findToolchains proposes the toolchains, and the variables that say where they are.
@@ -73,57 +78,21 @@ func (f *finder) locations(t toolchain, pathEntries []string) []string {
 
 func (f *finder) showToolchain(t toolchain, root string) {
 	if t.parts == nil {
-		f.draft.Propose(root)
+		f.show(root)
 	}
-	for _, part := range t.parts {
-		f.draft.Propose(root + "/" + part)
+	for _, part := range expand(root, t.parts) {
+		f.show(part)
 	}
-	for _, part := range t.scratch {
-		f.Scratch = append(f.Scratch, root+"/"+part)
-	}
-}
-
-// showPrograms shows a folder of programs that no row of the table covers, with
-// what those programs need.
-func (f *finder) showPrograms(dir string) {
-	real, added := f.draft.Propose(dir)
-	if !added {
-		return
-	}
-	f.showPrefix(real)
-	const limit = 256
-	entries, _ := paths.List(real, limit)
-	for _, entry := range entries {
-		if entry.Type != unix.DT_LNK {
-			continue
-		}
-		link := real + "/" + entry.Name
-		if target := paths.Resolve(link); target.Is(unix.S_IFREG) && target.Mode&0o111 != 0 {
-			// A Node package finds its dependencies in the folders above it.
-			if before, _, isPackage := strings.Cut(target.Path, "/node_modules/"); isPackage {
-				if real, _ := f.draft.Propose(link); real != "" {
-					f.draft.Propose(before + "/node_modules")
-				}
-			} else if _, added := f.draft.Propose(link); added {
-				f.showPrefix(filepath.Dir(target.Path))
-			}
+	for _, part := range expand(root, t.scratch) {
+		if f.mayFollow(part) {
+			f.Scratch = append(f.Scratch, part)
 		}
 	}
-}
-
-// showPrefix shows the installation around a bin folder.
-func (f *finder) showPrefix(bin string) {
-	prefix := filepath.Dir(bin)
-	// These are no installation, and nor is a repository that has a bin folder.
-	if filepath.Base(bin) != "bin" || filepath.Base(prefix) == ".local" || paths.Within(paths.Resolve(f.home).Path, prefix) || paths.Exists(prefix+"/.git") {
-		return
+	for _, secret := range expand(root, t.secrets) {
+		f.draft.Withhold(secret, spec.Credentials)
 	}
-	if slices.ContainsFunc(wholePrefix, func(marker string) bool { return paths.Exists(prefix + "/" + marker) }) {
-		f.draft.Propose(prefix)
-		return
-	}
-	for _, part := range prefixParts {
-		f.draft.Propose(prefix + "/" + part)
+	for _, prefix := range expand(root, t.installs) {
+		f.withholdSettings(prefix)
 	}
 }
 
@@ -131,7 +100,7 @@ func (f *finder) showPrefix(bin string) {
 // written it.
 func (f *finder) readSettings(path string) string {
 	s, found := f.draft.Spec(), f.draft.Resolve(path)
-	if !found.Exists() || s.EscapesByLink(found) || paths.WithinAny(found.Path, s.Untrusted) {
+	if !found.Exists() || s.EscapesByLink(found) || paths.WithinAny(found.Path, s.Untrusted) || f.written.Shaped(path) != "" {
 		return ""
 	}
 	content, _ := paths.ReadSmall(found.Path)
@@ -147,7 +116,7 @@ func (f *finder) readGoSettings() {
 	kept := ""
 	f.goEnv = map[string]string{}
 	for line := range strings.Lines(f.readSettings(config + "/go/env")) {
-		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); slices.Contains(goSettings, name) {
+		if name, value, _ := strings.Cut(strings.TrimSpace(line), "="); slices.Contains(goSettings, name) && !text.HoldsCredential(value) {
 			f.goEnv[name] = value
 			kept += name + "=" + value + "\n"
 		}
@@ -180,7 +149,9 @@ func (f *finder) findCaches(keptIn []string) {
 		for _, tier := range keptIn {
 			cache.Kept = append(cache.Kept, tier+"/"+c.name)
 		}
-		f.Caches = append(f.Caches, cache)
+		if f.mayFollow(cache.Path) {
+			f.Caches = append(f.Caches, cache)
+		}
 	}
 }
 
@@ -206,4 +177,22 @@ func HomeNames() (names []string) {
 		names = append(names, name)
 	}
 	return names
+}
+
+// LeadsToCode reports whether a variable says where a tool finds programs or modules.
+func LeadsToCode(variable string) bool {
+	movesToolchain := slices.ContainsFunc(table, func(t toolchain) bool { return t.variable == variable })
+	return movesToolchain || strings.HasSuffix(variable, "PATH") || slices.Contains(prefixVariables, variable)
+}
+
+// InProject reports whether a path lies in a project, or passes a link in one. A version
+// manager is none, though it may be a repository.
+func InProject(path, home string) bool {
+	found, home := paths.Resolve(path), paths.Resolve(home).Path
+	return slices.ContainsFunc(append(found.Links, paths.Link{Path: found.Path}), func(step paths.Link) bool {
+		tree := state.Repository(step.Path, home)
+		isManager := slices.ContainsFunc(table, func(t toolchain) bool { return sameName(t.home, tree) })
+		inRepository := tree != "" && !isManager
+		return inRepository || strings.Contains(step.Path, "/.venv/") || strings.Contains(step.Path, "/node_modules/.bin")
+	})
 }

@@ -1,6 +1,7 @@
 package devenv
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -8,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/workspace"
 )
 
@@ -25,7 +27,7 @@ type UserGit struct {
 }
 
 // ReadUserGit reads the user's settings as they apply to a repository.
-func ReadUserGit(d *plan.Draft, environ spec.Environ, repo git.Repo) UserGit {
+func ReadUserGit(d *plan.Draft, environ spec.Environ, written *state.Written, repo git.Repo) UserGit {
 	s := d.Spec()
 	loader := git.Loader{Home: s.Home, Repo: repo, Trusts: func(file, namedBy string) bool {
 		// A file that a command could have written may not lead out of its reach.
@@ -33,7 +35,8 @@ func ReadUserGit(d *plan.Draft, environ spec.Environ, repo git.Repo) UserGit {
 		if namedBy != "" {
 			found.Links = append(found.Links, paths.Link{Path: d.Resolve(namedBy).Path})
 		}
-		return !s.EscapesByLink(found) && !s.IsCredential(found)
+		reach := cmp.Or(written.Shaped(namedBy), written.Shaped(file), "/")
+		return !s.EscapesByLink(found) && paths.Within(found.Path, reach) && !isSecret(d, found)
 	}}
 	settings := loader.Load(git.UserFiles(s.Home, environ.Get)...)
 	ignores := loader.Ignores(settings, environ.Get)
@@ -49,7 +52,7 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View
 	}
 	ignores := []string{user.Ignores + "\n"}
 	for _, path := range s.Hidden {
-		if tree := view.RepoOf(path).Tree; tree != "" && tree != path {
+		if tree := view.RepoOf(path).Tree; tree != "" && tree != path && paths.WithinAny(path, s.Granted) {
 			ignores = append(ignores, git.IgnoreLine(path[len(tree)+1:]))
 		}
 	}

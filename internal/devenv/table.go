@@ -13,39 +13,43 @@ type toolchain struct {
 	parts []string
 	// scratch are folders that it rewrites in everyday use.
 	scratch []string
+	// installs are the prefixes in it, which may have prefixSettings, and secrets what it
+	// never shows. These, and parts, are patterns.
+	installs, secrets []string
 }
 
 var table = []toolchain{
-	{home: ".nvm", variable: "NVM_DIR"},
-	{home: ".volta", variable: "VOLTA_HOME"},
-	{home: ".local/share/fnm", variable: "FNM_DIR"},
-	{home: ".nodenv", variable: "NODENV_ROOT"},
-	{home: ".local/share/pnpm", variable: "PNPM_HOME"},
-	{home: ".bun", variable: "BUN_INSTALL", parts: []string{"bin", "install/global"}},
+	{home: ".nvm", variable: "NVM_DIR", installs: []string{"versions/node/*"}},
+	{home: ".volta", variable: "VOLTA_HOME", installs: []string{"tools/image/node/*"}},
+	{home: ".local/share/fnm", variable: "FNM_DIR", installs: []string{"node-versions/*/installation"}},
+	{home: ".nodenv", variable: "NODENV_ROOT", installs: []string{"versions/*"}, secrets: []string{"vars"}},
+	{home: ".local/share/pnpm", variable: "PNPM_HOME", installs: []string{"nodejs/*", "global/*"}},
+	{home: ".bun", variable: "BUN_INSTALL", parts: []string{"bin", "install/global"}, installs: []string{"install/global"}},
 	{home: ".cache/node/corepack", variable: "COREPACK_HOME"},
 	{home: ".cache/node-gyp"},
-	{home: ".cache/ms-playwright", variable: "PLAYWRIGHT_BROWSERS_PATH"},
-	{home: ".cache/puppeteer", variable: "PUPPETEER_CACHE_DIR"},
+	// Browsers, without the profiles that are kept beside them.
+	{home: ".cache/ms-playwright", variable: "PLAYWRIGHT_BROWSERS_PATH", parts: []string{"chromium*", "firefox*", "webkit*", "ffmpeg*"}},
+	{home: ".cache/puppeteer", variable: "PUPPETEER_CACHE_DIR", parts: []string{"chrome", "chrome-headless-shell", "chromedriver", "chromium", "firefox"}},
 
-	{home: ".pyenv", variable: "PYENV_ROOT", scratch: []string{"shims"}},
-	{home: ".local/share/uv", parts: []string{"python", "tools"}},
-	{home: ".local/share/pipx", variable: "PIPX_HOME", parts: []string{"venvs", "shared"}},
-	{home: ".local/pipx", parts: []string{"venvs", "shared"}},
-	{home: ".local/share/pypoetry", parts: []string{"venv"}},
+	{home: ".pyenv", variable: "PYENV_ROOT", scratch: []string{"shims"}, installs: []string{"versions/*", "versions/*/envs/*"}},
+	{home: ".local/share/uv", parts: []string{"python", "tools"}, installs: []string{"python/*", "tools/*"}},
+	{home: ".local/share/pipx", variable: "PIPX_HOME", parts: []string{"venvs", "shared"}, installs: []string{"venvs/*"}},
+	{home: ".local/pipx", parts: []string{"venvs", "shared"}, installs: []string{"venvs/*"}},
+	{home: ".local/share/pypoetry", parts: []string{"venv"}, installs: []string{"venv"}},
 	{home: ".local/lib"},
 
 	{home: ".rustup", variable: "RUSTUP_HOME"},
 	{home: ".cargo", variable: "CARGO_HOME", parts: []string{"bin", "env"}},
 
-	{home: ".sdkman", variable: "SDKMAN_DIR", parts: []string{"candidates"}},
+	{home: ".sdkman", variable: "SDKMAN_DIR", parts: []string{"candidates"}, installs: []string{"candidates/*/*"}},
 	{home: ".jenv", variable: "JENV_ROOT"},
-	{home: ".rbenv", variable: "RBENV_ROOT"},
+	{home: ".rbenv", variable: "RBENV_ROOT", installs: []string{"versions/*"}, secrets: []string{"vars"}},
 	{home: ".goenv", variable: "GOENV_ROOT"},
 	{home: ".ghcup"},
 
-	{home: ".asdf", variable: "ASDF_DATA_DIR"},
+	{home: ".asdf", variable: "ASDF_DATA_DIR", installs: []string{"installs/*/*"}},
 	{home: ".tool-versions"},
-	{home: ".local/share/mise", variable: "MISE_DATA_DIR"},
+	{home: ".local/share/mise", variable: "MISE_DATA_DIR", installs: []string{"installs/*/*"}},
 	{home: ".local/state/mise", parts: []string{"trusted-configs"}},
 	{home: ".nix-profile"},
 }
@@ -53,14 +57,44 @@ var table = []toolchain{
 // prefixVariables name the folder of an installation that has no usual place.
 var prefixVariables = []string{"GOROOT", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "MAVEN_HOME", "GRADLE_HOME"}
 
-// prefixParts are what programs in some prefix/bin look for beside it.
-var prefixParts = []string{
-	"bin", "lib", "lib64", "libexec", "include", "share", "pyvenv.cfg", // any
-	"conf", "boot", "jmods", "release", // Java, Maven
+// prefixParts are what programs in some prefix/bin look for beside it, if the prefix has
+// the marker. They also get the parts of share that are named after them.
+var prefixParts = []struct{ marker, parts string }{
+	{"bin", "lib lib64 libexec include pyvenv.cfg"},
+	{"share", "share/man share/locale share/terminfo share/zoneinfo share/pkgconfig share/cmake share/aclocal share/java"},
+	{"share/postgres.bki", "share"},
+	{"go.env", "go.env VERSION api doc misc pkg src test"},
+	{"release", "release jmods jre conf/security conf/*.properties"},
+	{"bin/mvn", "boot conf/logging conf/settings.xml conf/toolchains.xml"},
+	{"bin/groovy", "conf/groovy-starter.conf"},
+	{"bin/sbt", "conf/sbtopts"},
+	{"conda-meta", "."},
 }
 
-// wholePrefix lists files that mark a prefix as nothing but an installation.
-var wholePrefix = []string{"pyvenv.cfg", "go.env", "conda-meta"}
+// prefixSettings are the files in an installation where a tool may keep a credential.
+var prefixSettings = []string{
+	"etc/npmrc", "etc/gemrc", ".npmrc", "pip.conf", "uv-receipt.toml", "pipx_metadata.json",
+	".condarc", "condarc", "conda-meta/state", "conf/settings.xml", "gradle.properties",
+}
+
+// projectMarkers are the names at the top of a project.
+var projectMarkers = []string{
+	".git", ".hg", ".env", "package.json", "pyproject.toml", "requirements.txt", "go.mod", "Cargo.toml", "Gemfile",
+	"composer.json", "pom.xml", "compose.yaml", "docker-compose.yml",
+}
+
+// movers are the variables that move a part of the home. Paths of the known
+// credentials and settings that start with from are then below the variable's value.
+var movers = []struct{ variable, from string }{
+	{"XDG_CONFIG_HOME", ".config"}, {"XDG_DATA_HOME", ".local/share"}, {"XDG_CACHE_HOME", ".cache"},
+	{"CARGO_HOME", ".cargo"}, {"GRADLE_USER_HOME", ".gradle"}, {"HF_HOME", ".cache/huggingface"},
+	{"CLAUDE_CONFIG_DIR", ".claude"}, {"CODEX_HOME", ".codex"}, {"GOENV", ".config/go/env"}, {"ZDOTDIR", ".config/zsh"},
+	{"npm_config_userconfig", ".npmrc"}, {"NPM_CONFIG_USERCONFIG", ".npmrc"}, {"PIP_CONFIG_FILE", ".config/pip"},
+	{"GNUPGHOME", ".gnupg"}, {"PASSWORD_STORE_DIR", ".password-store"}, {"NETRC", ".netrc"}, {"PGPASSFILE", ".pgpass"},
+	{"GH_CONFIG_DIR", ".config/gh"}, {"DOCKER_CONFIG", ".docker"}, {"KUBECONFIG", ".kube"}, {"SOPS_AGE_KEY_FILE", ".config/sops"},
+	{"AWS_SHARED_CREDENTIALS_FILE", ".aws"}, {"AZURE_CONFIG_DIR", ".azure"}, {"CLOUDSDK_CONFIG", ".config/gcloud"},
+	{"GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud"},
+}
 
 // A cache is a folder of downloads or build results.
 type cache struct {

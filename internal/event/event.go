@@ -75,6 +75,7 @@ const (
 	Vanished, CacheNotKept                        spec.Cause = "vanished", "cache-not-kept"
 	StagedCount, NothingStaged, StagedUncounted   spec.Cause = "staged-count", "nothing-staged", "staged-uncounted"
 	AllKilled, TimedOut, Throttled                spec.Cause = "all-killed", "timed-out", "throttled"
+	ForgeableFolder                               spec.Cause = "forgeable-folder"
 	NoMoreTasks, TempFull                         spec.Cause = "no-more-tasks", "temp-full"
 )
 

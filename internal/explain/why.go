@@ -8,6 +8,8 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/homefiles"
+	"github.com/jail/jail/internal/names"
 )
 
 // Decide is Access for a person: the path may start with ~/ or be relative to
@@ -26,8 +28,10 @@ func advise(s *spec.Spec, d Decision, found paths.Resolved, write bool) Decision
 	if d.Fix.Flag == "" || d.Allowed {
 		return d
 	}
+	secret := names.OfPath(found.Path).Confidential() && !found.IsDir()
+	credential := secret || s.IsCredential(found) || homefiles.IsCredential(s.Homes, found.Path)
 	switch {
-	case d.Key == "" && s.IsCredential(found):
+	case d.Key == "" && credential:
 		d.Fix = spec.Fix{}
 		if d.Cause != spec.Hidden {
 			d.Also = spec.Credentials

@@ -195,6 +195,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
+	sources.recordWritable(planned)
 	if err := s.group.Attach(s.box.Pid); err != nil {
 		return err
 	}

@@ -51,10 +51,10 @@ func (c Config) input(host spec.Host) (plan.Input, error) {
 		}
 		dir = paths.From(cwd, dir)
 	}
-	return plan.Input{Policy: c.Policy, Host: host, FS: paths.Disk, Caller: plan.Caller{
+	return withWritten(plan.Input{Policy: c.Policy, Host: host, FS: paths.Disk, Caller: plan.Caller{
 		Dir: dir, Environ: c.Environ, Home: state.Home(getenv), PasswdHome: state.PasswdHome(),
 		ConfigDir: state.Config(getenv), StateDir: state.State(getenv), CacheDir: state.Cache(getenv),
-	}}, nil
+	}})
 }
 
 // sources answers the planner from the host's files.
@@ -68,9 +68,11 @@ type sources struct {
 	userGit  devenv.UserGit
 	view     *workspace.View
 	upstream egress.Upstream
+	outside
 }
 
 func (s *sources) GitDir(workspace string) string {
+	s.written().AssumeAround(workspace)
 	s.repo = git.Open(workspace)
 	if s.repo.Vouched() {
 		s.gitDir = s.repo.Common
@@ -78,13 +80,8 @@ func (s *sources) GitDir(workspace string) string {
 	return s.gitDir
 }
 
-func (s *sources) Tools(d *plan.Draft) plan.Proposal {
-	s.userGit = devenv.ReadUserGit(d, s.in.Caller.Environ, s.repo)
-	return devenv.ProposeTools(d, s.in.Caller, s.userGit)
-}
-
 func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
-	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: s.userGit.Settings, Ignores: s.userGit.Ignores}
+	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: s.userGit.Settings, Ignores: s.userGit.Ignores, Also: s.projects}
 	if s.sandbox != nil {
 		options.Earlier = s.sandbox.view
 	}

@@ -97,6 +97,7 @@ func TestCommand(t *testing.T) {
 	for profile, want := range map[string]int{"dev": 7, "review": 0} {
 		w := world(t)
 		w.Write("log", "")
+		w.Inside("true").OK() // so that the workspace is in the record of what commands could write
 		before := files(w)
 		report := measure(t, w, nil, "-p", profile, "--", "sh", "-c", `echo noise; echo "${JAIL:+in}side" >>log`)
 		log := "\n" + w.Read("log")

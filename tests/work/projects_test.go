@@ -64,8 +64,8 @@ func TestVersionManagersGiveTheSameVersion(t *testing.T) {
 		w.Write("~/.rustup/settings.toml", "rust 7\n")
 		w.Write("~/.cargo/bin/rustc", "#!/bin/sh\ncat ~/.rustup/settings.toml\n")
 		w.Write("~/.cargo/credentials.toml", "token")
-		w.Write("~/apps/tool/share/version", "tool 6\n")
-		w.Write("~/apps/tool/bin/tool", "#!/bin/sh\ncat ~/apps/tool/share/version\n")
+		w.Write("~/apps/tool/share/tool/version", "tool 6\n")
+		w.Write("~/apps/tool/bin/tool", "#!/bin/sh\ncat ~/apps/tool/share/tool/version\n")
 		w.Write("~/.local/share/keyrings/login", "token")
 		w.Write("~/global/node_modules/dependency/version", "package 5\n")
 		w.Write("~/global/node_modules/package/bin/cli", "#!/bin/sh\ncat ~/global/node_modules/dependency/version\n")
@@ -94,7 +94,7 @@ func TestCachesAreKeptApart(t *testing.T) {
 		w.Inside("cd ~/.cache/pip; touch plain; ln -s /etc/hostname link; rm host").OK()
 		w.Inside("touch ~/.cache/pip/guarded", "--env", "TOKEN").OK()
 		w.Inside("touch ~/.cache/pip/untrusted", "-p", "untrusted").OK()
-		if got := list(); got != "guarded host plain" {
+		if got := list(); got != "host plain" {
 			t.Errorf("a plain run sees %q", got)
 		}
 		if got := list("--env", "TOKEN"); got != "guarded host" {

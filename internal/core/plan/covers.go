@@ -46,8 +46,8 @@ func (d *Draft) addCovers(found Findings) {
 	for _, gitDir := range slices.Sorted(maps.Keys(found.Worktrees)) {
 		d.coverWorktree(gitDir, found.Worktrees[gitDir])
 	}
+	d.coverOwnDirs() // first, as it makes the missing ones
 	d.coverHomes()
-	d.coverOwnDirs()
 	for _, path := range found.Secrets {
 		d.hide(path, spec.Origin{Cause: spec.Untracked}, s.Unhidden)
 	}

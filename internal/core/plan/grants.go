@@ -156,7 +156,7 @@ func (d *Draft) addTempDir() error {
 
 // passesUntrustedLink reports whether a path passes a link that a command could have made.
 func (d *Draft) passesUntrustedLink(found paths.Resolved) bool {
-	return slices.ContainsFunc(found.Links, func(link paths.Link) bool { return paths.WithinAny(link.Path, d.s.Untrusted) })
+	return slices.ContainsFunc(found.Links, func(link paths.Link) bool { return d.couldWrite(link.Path) })
 }
 
 // addsRights reports whether the rights in m are more than a path has.

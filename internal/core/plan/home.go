@@ -10,32 +10,45 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 )
 
-// coverHomes guards a home where a grant reaches into it.
+type withheld struct {
+	path, real string
+	cause      spec.Cause
+}
+
+// Withhold hides what a path leads to wherever the sandbox would show it, unless a grant
+// names it. A Source calls it, and Guard, before the covers are laid.
+func (d *Draft) Withhold(path string, cause spec.Cause) {
+	real := d.Resolve(path).Path
+	d.withheld = append(d.withheld, withheld{path, real, cause})
+	if cause == spec.Credentials {
+		d.s.Credentials = append(d.s.Credentials, real)
+	}
+}
+
+// Guard is Withhold for what only has to stay as it is.
+func (d *Draft) Guard(path string) { d.guarded = append(d.guarded, path) }
+
+// coverHomes covers the user's credentials and settings, wherever they really are.
 func (d *Draft) coverHomes() {
 	s := &d.s
-	grantsMore := slices.ContainsFunc(s.Granted, func(path string) bool { return path != s.Workspace })
-	for _, home := range s.Homes {
-		if !grantsMore && !paths.Within(home, s.Workspace) {
-			continue
+	for _, w := range d.withheld {
+		if s.Mounts.At(w.real).ShowsHost() {
+			d.hide(w.path, spec.Origin{Cause: w.cause}, slices.Concat(s.Unhidden, paths.Under(s.Granted, w.real)))
 		}
-		for _, name := range spec.StartupPaths {
-			if path := home + "/" + name; !slices.Contains(s.Granted, path) {
-				d.protect(path, runsUnasked)
-			}
-		}
-		for _, name := range spec.CredentialPaths {
-			if path := home + "/" + name; s.Mounts.At(path).ShowsHost() {
-				d.hide(path, spec.Origin{Cause: spec.Credentials}, slices.Concat(s.Unhidden, paths.Under(s.Granted, path)))
-			}
+	}
+	for _, path := range d.guarded {
+		if !slices.Contains(s.Granted, d.Resolve(path).Path) {
+			d.protect(path, runsUnasked)
 		}
 	}
 }
 
 // coverOwnDirs keeps a wide grant from reaching jail's settings, trust records and
-// kept caches. One that is missing is made, or the command could make it.
+// kept caches, in their usual places too. One that is missing is made, or the command
+// could make it.
 func (d *Draft) coverOwnDirs() {
 	s, caller := &d.s, d.in.Caller
-	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir} {
+	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir, s.Home + "/.local/state/jail", s.Home + "/.cache/jail"} {
 		found := d.Resolve(dir)
 		around := s.Mounts.At(found.Path)
 		if !around.ShowsHost() {

@@ -29,6 +29,8 @@ type Caller struct {
 	Home, PasswdHome string
 	// ConfigDir, StateDir and CacheDir are jail's own.
 	ConfigDir, StateDir, CacheDir string
+	// Written, if set, holds the real paths that an earlier command could have written.
+	Written interface{ Holds(path string) bool }
 }
 
 // Sources tell the planner what it does not look for itself. Each is asked once, in
@@ -58,6 +60,8 @@ type Draft struct {
 	resolver paths.Resolver
 	gitDir   string
 	found    Findings
+	withheld []withheld
+	guarded  []string
 }
 
 // Begin plans as far as the system's files. Those can be mounted while Finish, which

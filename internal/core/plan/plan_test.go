@@ -71,6 +71,9 @@ func (told) Limits() (spec.Limits, error) {
 }
 
 func (tools told) Tools(d *plan.Draft) plan.Proposal {
+	d.Withhold("/home/me/.ssh", spec.Credentials)
+	d.Guard("/home/me/.bashrc")
+	d.Guard("/home/me/.zshrc")
 	for _, path := range tools {
 		d.Propose(path)
 	}
@@ -122,7 +125,7 @@ func TestWhatAPlanLetsThrough(t *testing.T) {
 		"whole home":       {with(func(p *spec.Policy) { p.Write = []string{"~"} }), full(9), "/home/me", nil, "~/data/a", "~/.bashrc ~/.zshrc", "~/.ssh/key"},
 		"exceptions":       {with(func(p *spec.Policy) { p.Unhide, p.Unprotect = []string{".env"}, []string{".vscode"} }), full(9), "/home/me", nil, ".env .vscode/tasks.json", ".git/config", ""},
 		"hide beats write": {with(func(p *spec.Policy) { p.Write, p.Hide = []string{"~/data"}, []string{"~/data"} }), full(9), "/home/me", nil, "", "", "~/data/a"},
-		"proposals":        {dev, full(9), "/home/me", []string{"/home/me/.cargo/bin", "/home/me", "/home", "/tmp", "/home/me/p/out"}, "", "~/.cargo/bin/cargo", "~/data/a ~/.ssh/key"},
+		"proposals":        {dev, full(9), "/home/me", []string{"/home/me/.cargo/bin", "/home/me", "/home", "/tmp", "/home/me/p/out", "/home/me/.ssh"}, "", "~/.cargo/bin/cargo", "~/data/a ~/.ssh/key"},
 		"no toolchains":    {with(func(p *spec.Policy) { p.Toolchains = false }), full(9), "/home/me", []string{"/home/me/.cargo/bin"}, "", "", "~/.cargo/bin/cargo"},
 		"root":             {dev, root, "/home/me", nil, "src", "/etc/passwd", "/etc/shadow"},
 		"home in /opt":     {dev, full(9), "/opt/me", nil, "", "/opt/tool", "/opt/me/notes"},

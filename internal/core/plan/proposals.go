@@ -43,13 +43,13 @@ func (d *Draft) Propose(path string) (real string, added bool) {
 	return found.Path, d.show(found, spec.Mount{Kind: spec.Bind, Origin: toolchainOrigin(spec.Toolchain)})
 }
 
-// harmless reports whether a path is neither chosen by a command nor so wide that it
-// would bring in a home, a workspace or the host's temporary files.
+// harmless reports whether a path is no credential, is not chosen by a command, and is
+// not so wide that it would bring in a home, a workspace or the host's temporary files.
 func (d *Draft) harmless(found paths.Resolved) bool {
 	s, path := &d.s, found.Path
 	untrusted := s.EscapesByLink(found) || paths.WithinAny(path, s.Untrusted)
 	tooWide := d.holdsHome(path) || paths.AnyUnder(privateDirs, path) || paths.Within(s.Project, path)
-	return !untrusted && !tooWide && !paths.Within(path, "/proc")
+	return !untrusted && !tooWide && !paths.Within(path, "/proc") && !s.IsCredential(found)
 }
 
 func (d *Draft) accept(p Proposal) {

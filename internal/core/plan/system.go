@@ -64,7 +64,8 @@ func (d *Draft) addSystem() {
 	for i, home := range s.Homes {
 		// System accounts have homes such as /usr/sbin, which must stay as they are.
 		around := s.Mounts.At(home)
-		inSystem := i == 0 && around.Path != home && d.Resolve(home).IsDir()
+		isPersonal := i == 0 || paths.Within(home, "/opt")
+		inSystem := isPersonal && around.Path != home && d.Resolve(home).IsDir()
 		if around.Kind == spec.Root || around.Kind == spec.Private || inSystem {
 			addDir(spec.Private, home, spec.PrivateHome)
 		}

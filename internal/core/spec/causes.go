@@ -18,6 +18,7 @@ const (
 	PolicyHides, Credentials, Untracked         Cause = "policy-hides", "credentials", "untracked"
 	HoldsToken                                  Cause = "holds-token"
 	JailsOwn, RootOnly, Unsearchable            Cause = "jails-own", "root-only", "unsearchable"
+	OtherProject                                Cause = "other-project"
 )
 
 // Why a path can be reached, or cannot.

@@ -2,17 +2,11 @@ package spec
 
 import (
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
 )
-
-// IsEnvFile reports whether name is that of a file of secrets, unless git tracks it.
-func IsEnvFile(name string) bool {
-	return name == ".env" || name == ".envrc" || strings.HasPrefix(name, ".env.")
-}
 
 // RootOnlyDirs are where the system keeps files for root alone.
 var RootOnlyDirs = []string{"/etc", "/usr/local/etc"}

@@ -53,8 +53,15 @@ type Spec struct {
 	Network  Network
 
 	Guarantees Guarantees
+	// Credentials lists the real paths of the known ones, whether they are shown or not.
+	Credentials []string
 	// Notices are for the user to hear before a command starts.
 	Notices []Reason
+}
+
+// IsCredential reports whether a path is, or lies in, a known store of credentials.
+func (s *Spec) IsCredential(found paths.Resolved) bool {
+	return paths.WithinAny(found.Path, s.Credentials)
 }
 
 // Covers says which rights are taken away inside the granted directories.

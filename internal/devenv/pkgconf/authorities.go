@@ -82,6 +82,9 @@ func (r *reader) certificates(path string) string {
 	switch {
 	case !ok || r.CopyTo == "":
 		return path
+	case r.Written.Shaped(path) != "":
+		r.bytes(path) // which says why not
+		return path
 	case slices.ContainsFunc(systemAuthorities, func(dir string) bool { return paths.Within(real, dir) }):
 		return real
 	case r.copies[real] != "":

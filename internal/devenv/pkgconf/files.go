@@ -34,6 +34,10 @@ func (r *reader) bytes(path string) []byte {
 	if !ok {
 		return nil
 	}
+	if dir := r.Written.Shaped(path); dir != "" {
+		r.problem(path, errors.New("an earlier command could have written it, as it had "+dir+"; keep it elsewhere"))
+		return nil
+	}
 	content, err := readRegular(real)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		r.problem(path, err)

@@ -2,6 +2,7 @@ package pkgconf
 
 import (
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -21,7 +22,7 @@ func (r *reader) npm() {
 		r.set(name, r.npmSetting(strings.ReplaceAll(key, "_", "-"), r.env[name]))
 	}
 	var kept strings.Builder
-	for line := range strings.Lines(r.text(path)) {
+	for line := range strings.Lines(r.text(r.npmGlobalFile()) + "\n" + r.text(path)) {
 		key, value, _ := strings.Cut(line, "=")
 		key = strings.TrimSpace(key)
 		if value = r.npmSetting(key, npmValue(value)); value != "" {
@@ -32,6 +33,16 @@ func (r *reader) npm() {
 	for _, name := range []string{"YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"} {
 		r.set(name, r.registry(r.env[name]))
 	}
+}
+
+// npmGlobalFile is that of the first node on PATH. The sandbox hides it if it holds a token.
+func (r *reader) npmGlobalFile() string {
+	for _, dir := range filepath.SplitList(r.env["PATH"]) {
+		if node, ok := r.Trusted(dir + "/node"); ok {
+			return filepath.Join(node, "../../etc/npmrc")
+		}
+	}
+	return ""
 }
 
 // npmSetting returns the value that the sandbox gets for a key, or "" for none.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/state"
 )
 
 // A User is whose settings to read.
@@ -20,6 +21,8 @@ type User struct {
 	// Untrusted lists the real paths of folders that a sandbox may have
 	// written. No file is read in them, or by way of a link in them.
 	Untrusted []string
+	// Written, if set, is the same for earlier sandboxes.
+	Written *state.Written
 	// Passed, if set, reports whether the sandbox gets a variable. A credential
 	// that is only a reference to such a variable is kept.
 	Passed func(name string) bool

@@ -1,0 +1,141 @@
+package devenv
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/homefiles"
+)
+
+// A homeScan finds the user's credentials and settings, with one listing for each
+// directory that has any.
+type homeScan struct {
+	draft  *plan.Draft
+	listed map[string]*listing
+	// budget is how many more directories may be searched for links.
+	budget int
+}
+
+// A listing has the type of each name in a directory.
+type listing struct {
+	path  string
+	types map[string]uint8
+	// open says that the sandbox shows the directory, or has one made in it.
+	open bool
+}
+
+// FindHome tells the planner of the user's credentials and settings: in the homes, where
+// variables move them, and where links in them lead, as into a dotfiles repository.
+// It returns the settings that variables moved.
+func FindHome(d *plan.Draft, environ spec.Environ) (moved []string) {
+	h := homeScan{draft: d, listed: map[string]*listing{}, budget: 256}
+	withhold := func(path string) { d.Withhold(path, spec.Credentials) }
+	for _, home := range d.Spec().Homes {
+		for _, name := range homefiles.Credentials {
+			h.find(home, name, 1, withhold)
+		}
+		for _, name := range homefiles.Settings {
+			h.find(home, name, 3, d.Guard)
+		}
+	}
+	for _, mover := range movers {
+		for _, place := range filepath.SplitList(environ.Get(mover.variable)) {
+			if !h.isMoved(place, mover.from) {
+				continue
+			}
+			for _, name := range paths.Under(homefiles.Credentials, mover.from) {
+				h.findAt(place+name[len(mover.from):], 1, withhold)
+			}
+			for _, name := range paths.Under(homefiles.Settings, mover.from) {
+				moved = append(moved, place+name[len(mover.from):])
+			}
+		}
+	}
+	for _, path := range moved {
+		h.findAt(path, 3, d.Guard)
+	}
+	return moved
+}
+
+// isMoved reports whether a variable's value is a place of its own. One that is a home or
+// the workspace says nothing about the rest of that.
+func (h *homeScan) isMoved(place, from string) bool {
+	s := h.draft.Spec()
+	if !filepath.IsAbs(place) || place == s.Home+"/"+from {
+		return false
+	}
+	found := h.draft.Resolve(place)
+	return !found.IsDevice() && !paths.AnyUnder(s.Homes, found.Path) && !paths.Within(s.Project, found.Path)
+}
+
+// find reports a path below a home, unless it is missing and no command can make it.
+func (h *homeScan) find(home, name string, depth int, report func(string)) {
+	for dir, rest := h.list(home), name; ; {
+		part, below, nested := strings.Cut(rest, "/")
+		kind, exists := dir.types[part]
+		if !exists && !dir.open {
+			return
+		}
+		if kind != unix.DT_DIR || !nested {
+			h.findAt(home+"/"+name, depth, report)
+			return
+		}
+		dir, rest = h.list(dir.path+"/"+part), below
+	}
+}
+
+func (h *homeScan) list(dir string) *listing {
+	if h.listed[dir] == nil {
+		const all = 1 << 20
+		s := h.draft.Spec()
+		entries, _ := paths.List(dir, all)
+		l := &listing{dir, make(map[string]uint8, len(entries)), s.Mounts.At(dir).ShowsHost() || paths.AnyUnder(s.Create, dir)}
+		for _, entry := range entries {
+			l.types[entry.Name] = entry.Type
+		}
+		h.listed[dir] = l
+	}
+	return h.listed[dir]
+}
+
+// findAt reports a path, and the links in it down to a depth.
+func (h *homeScan) findAt(path string, depth int, report func(string)) {
+	report(path)
+	if found := h.draft.Resolve(path); found.IsDir() {
+		h.findLinks(found.Path, depth, report)
+	}
+}
+
+func (h *homeScan) findLinks(dir string, depth int, report func(string)) {
+	if depth == 0 || h.budget == 0 {
+		return
+	}
+	h.budget--
+	entries, _ := paths.List(dir, maxEntries)
+	for _, entry := range entries {
+		path := dir + "/" + entry.Name
+		if entry.Type == unix.DT_LNK && h.leadsToUsersFile(path) {
+			report(path)
+		}
+		if entry.Type == unix.DT_DIR && !slices.Contains(downloads, entry.Name) {
+			h.findLinks(path, depth-1, report)
+		}
+	}
+}
+
+// downloads are the directories among settings that a tool fills with others' code.
+var downloads = []string{".git", "node_modules", "plugins", "plugged", "bundle", "pack", "elpa", "straight", "eln-cache"}
+
+// leadsToUsersFile rules out the links to the system, to a device and to a whole project.
+func (h *homeScan) leadsToUsersFile(link string) bool {
+	s, found := h.draft.Spec(), h.draft.Resolve(link)
+	inSystem := s.Mounts.At(found.Path).Cause == spec.System
+	ordinary := found.IsDir() || found.Is(unix.S_IFREG)
+	return ordinary && !inSystem && !paths.Within(s.Project, found.Path) && !paths.AnyUnder(s.Homes, found.Path)
+}

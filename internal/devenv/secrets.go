@@ -1,0 +1,136 @@
+package devenv
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/names"
+	"github.com/jail/jail/internal/text"
+)
+
+// isSecret reports whether a path is a known credential, or a file with such a name.
+func isSecret(d *plan.Draft, found paths.Resolved) bool {
+	byName := names.OfPath(found.Path).Confidential() && !found.IsDir()
+	return byName || d.Spec().IsCredential(found)
+}
+
+// withholdSettings hides those of an installation's own settings that hold a credential.
+func (f *finder) withholdSettings(prefix string) {
+	if slices.Contains(f.prefixes, prefix) {
+		return
+	}
+	f.prefixes = append(f.prefixes, prefix)
+	entries, complete := paths.List(prefix+"/.", maxPrograms)
+	for _, name := range prefixSettings {
+		first, _, _ := strings.Cut(name, "/")
+		mayExist := !complete || slices.ContainsFunc(entries, func(entry paths.Entry) bool { return entry.Name == first })
+		if mayExist && holdsCredential(prefix+"/"+name) {
+			f.draft.Withhold(prefix+"/"+name, spec.Credentials)
+		}
+	}
+}
+
+// holdsCredential passes over the comments in XML, where Maven ships sample passwords.
+func holdsCredential(file string) bool {
+	content, _ := paths.ReadSmall(file)
+	for rest := string(content); rest != ""; {
+		settings, comment, _ := strings.Cut(rest, "<!--")
+		if text.HoldsCredential(settings) {
+			return true
+		}
+		_, rest, _ = strings.Cut(comment, "-->")
+	}
+	return false
+}
+
+// withholdSecrets hides the secret files among the entries of a directory that is shown.
+func (f *finder) withholdSecrets(dir string, entries []paths.Entry) {
+	for _, entry := range entries {
+		kind, path := names.Of(dir, entry.Name), dir+"/"+entry.Name
+		if entry.Type != unix.DT_REG || !kind.Confidential() {
+			continue
+		}
+		isProgram := !strings.Contains(entry.Name, ".") && f.draft.Resolve(path).Mode&0o111 != 0
+		onlySecrets := kind == names.Secret && !isProgram
+		if onlySecrets || holdsCredential(path) {
+			f.draft.Withhold(path, spec.Credentials)
+		}
+	}
+}
+
+// lookIntoOpt keeps other projects in /opt out of view. It is too large to search, so this
+// looks two levels down.
+func (f *finder) lookIntoOpt() {
+	const depth, maxDirs = 2, 64
+	top := f.draft.Resolve("/opt").Path
+	queue := []string{top}
+	for listed := 0; listed < len(queue); listed++ {
+		dir := queue[listed]
+		if m := f.draft.Spec().Mounts.At(dir); m.Cause != spec.System || paths.WithinAny(dir, f.draft.Spec().Granted) {
+			continue
+		}
+		if listed > maxDirs {
+			f.projects = append(f.projects, dir)
+			continue
+		}
+		entries, complete := paths.List(dir, maxPrograms)
+		has := func(name string) bool {
+			return slices.ContainsFunc(entries, func(entry paths.Entry) bool { return entry.Name == name })
+		}
+		isPrivate := has(".git") || has(".ssh")
+		if isPrivate && dir != top && !f.inUse(dir) {
+			f.draft.Withhold(dir, spec.OtherProject)
+			continue
+		}
+		f.withholdSecrets(dir, entries)
+		if has(".ssh") {
+			f.draft.Withhold(dir+"/.ssh", spec.Credentials)
+		}
+		isInstallation := has("bin") && has("lib")
+		switch {
+		case dir != top && slices.ContainsFunc(projectMarkers, has), !complete && isProject(dir):
+			f.projects = append(f.projects, dir)
+		case !isInstallation && strings.Count(dir[len(top):], "/") < depth:
+			queue = append(queue, subdirectories(dir, entries)...)
+		}
+	}
+}
+
+func subdirectories(dir string, entries []paths.Entry) (found []string) {
+	for _, entry := range entries {
+		if entry.Type == unix.DT_DIR {
+			found = append(found, dir+"/"+entry.Name)
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+// inUse reports whether a variable that the command gets, or a link among the local
+// programs, leads into a directory.
+func (f *finder) inUse(dir string) bool {
+	leadsIn := func(path string) bool { return filepath.IsAbs(path) && paths.Within(f.draft.Resolve(path).Path, dir) }
+	s := f.draft.Spec()
+	for _, variables := range []map[string]string{f.Env, s.Policy.SetEnv, f.environ.Matching(append([]string{"PATH"}, s.Policy.PassEnv...))} {
+		for _, value := range variables {
+			if slices.ContainsFunc(filepath.SplitList(value), leadsIn) {
+				return true
+			}
+		}
+	}
+	for _, bin := range []string{"/usr/local/bin", "/usr/local/sbin", f.home + "/.local/bin", f.home + "/bin"} {
+		entries, _ := paths.List(bin, maxEntries)
+		for _, entry := range entries {
+			if entry.Type == unix.DT_LNK && leadsIn(bin+"/"+entry.Name) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,67 @@
+package devenv
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/text"
+)
+
+// plainVariables are known to hold no credential, when a policy passes them.
+var plainVariables = []string{"CI", "DEBUG", "VERBOSE", "PORT", "RUST_LOG", "NODE_OPTIONS", "MAKEFLAGS"}
+
+// secretWords mark the name of a variable that holds a credential.
+var secretWords = []string{"TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CRED", "COOKIE", "SESSION", "PRIVATE"}
+
+// cacheTiers lists the directories of kept caches that a run reads. It writes the first,
+// which only runs of its own kind read. A plain run can change the workspace anyway, so
+// its tier is also read by the other runs that have no credentials.
+func cacheTiers(d *plan.Draft, caller plan.Caller) []string {
+	s := d.Spec()
+	if caller.CacheDir == "" || !s.Policy.KeepCaches || s.Workspace == "" {
+		return nil
+	}
+	root := filepath.Join(d.Resolve(caller.CacheDir).Path, state.Key(s.Workspace))
+	plain, own := root+"/v1-open", root+"/v1-"+string(s.Policy.Access)
+	switch given := credentialsGiven(d, caller.Environ); {
+	case len(given) > 0:
+		return []string{own + "-" + state.Key(strings.Join(given, "\x00"))}
+	case s.Policy.Access == spec.AccessWrite:
+		return []string{plain}
+	}
+	return []string{own, plain}
+}
+
+// credentialsGiven names the variables and paths by which the policy may hand the command
+// a credential. In doubt, it does.
+func credentialsGiven(d *plan.Draft, environ spec.Environ) (given []string) {
+	s := d.Spec()
+	if passed := environ.Matching(s.Policy.PassEnv); len(passed) > 0 {
+		plain := environ.Matching(slices.Concat(plainVariables, plan.HarmlessVariables, toolchainVariables))
+		for name, value := range passed {
+			if _, known := plain[name]; !known || text.HoldsCredential(value) {
+				given = append(given, name)
+			}
+		}
+	}
+	for name, value := range s.Policy.SetEnv {
+		secretName := slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
+		if secretName || text.HoldsCredential(value) {
+			given = append(given, name)
+		}
+	}
+	for _, path := range s.Granted {
+		if isSecret(d, d.Resolve(path)) {
+			given = append(given, path)
+		}
+	}
+	for _, path := range slices.Concat(s.Policy.Unhide, s.Policy.Sockets) {
+		given = append(given, filepath.Clean(s.Absolute(path)))
+	}
+	slices.Sort(given)
+	return slices.Compact(given)
+}

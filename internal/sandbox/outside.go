@@ -1,0 +1,86 @@
+package sandbox
+
+import (
+	"slices"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/state"
+)
+
+// withWritten adds what earlier runs could write. It refuses a workspace or a temporary
+// directory that a link of theirs leads elsewhere; the planner does so for the grants.
+func withWritten(in plan.Input) (plan.Input, error) {
+	written := state.ReadWritten(in.Caller.Environ.Get)
+	in.Caller.Written = written
+	for _, named := range [][2]string{{"workspace", in.Policy.Workspace}, {"files.temp_dir", in.Policy.TempDir}} {
+		place := spec.Spec{Home: in.Caller.Home, Project: in.Caller.Dir}
+		if found := paths.Resolve(place.Absolute(named[1])); named[1] != "" && written.Escapes(found) {
+			return in, &spec.Refusal{Reason: spec.Reason{Cause: spec.GrantThroughLink, Subject: found.Path}, Key: named[0], Value: named[1]}
+		}
+	}
+	return in, nil
+}
+
+// outside is what planning finds beyond the grants.
+type outside struct {
+	// projects lists the directories that are shown for a tool's sake and may be projects.
+	projects []string
+	// movedSettings lists the user's settings that a variable leads to.
+	movedSettings []string
+}
+
+func (s *sources) written() *state.Written { return s.in.Caller.Written.(*state.Written) }
+
+func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
+	caller := s.in.Caller
+	s.movedSettings = devenv.FindHome(d, caller.Environ)
+	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
+	p, s.projects = devenv.ProposeTools(d, caller, s.written(), s.userGit)
+	for _, variable := range state.IgnoredVariables(caller.Environ.Get) {
+		p.Notices = append(p.Notices, spec.Reason{Cause: event.ForgeableFolder, Subject: variable})
+	}
+	return p
+}
+
+// recordWritable remembers what a sandbox's commands can write, before any of them runs.
+// Where there is no place for a record, later runs go by the rules that need none.
+func (s *sources) recordWritable(planned *spec.Spec) {
+	var covered []string
+	caller := s.in.Caller
+	for _, path := range slices.Concat([]string{caller.ConfigDir, caller.StateDir, caller.CacheDir}, s.movedSettings, s.userGit.Files) {
+		if found := paths.Resolve(path); isCovered(planned, found.Path) {
+			covered = append(covered, found.Path)
+			for _, link := range found.Links { // they are pinned
+				covered = append(covered, link.Path)
+			}
+		}
+	}
+	var entries []state.Writable
+	for _, m := range planned.Mounts {
+		path := m.HostPath()
+		writesHost := m.Kind == spec.Bind && m.Writable
+		if !writesHost && !slices.Contains(planned.Staged, path) {
+			continue
+		}
+		if paths.Within(path, paths.Resolve(caller.CacheDir).Path) { // a session's, which jail never reads
+			continue
+		}
+		entry := state.Writable{Path: path, Spared: paths.Under(covered, path)}
+		if path != planned.Workspace || paths.AnyUnder(planned.Homes, path) {
+			entry.Since = state.Now()
+		}
+		entries = append(entries, entry)
+	}
+	_ = s.written().Record(entries)
+}
+
+// isCovered reports whether a real path stays as it is, or is out of reach.
+func isCovered(s *spec.Spec, path string) bool {
+	_, protected := s.Protector(path)
+	covered := protected || !s.Mounts.At(path).Writable
+	return covered && !s.IsUnenforced(path) && !paths.AnyUnder(s.Unprotected, path) && !paths.AnyUnder(s.Unhidden, path)
+}
