@@ -24,7 +24,7 @@ const (
 	maxFileSize   = 1 << 20
 )
 
-// A source is a file in the workspace as it was read. Trust is decided on these
+// A source is an untrusted file as it was read. Trust is decided on these
 // very bytes, so a change between reading and deciding gains nothing.
 type source struct {
 	doc     *document
@@ -68,6 +68,14 @@ func open(o Options) (*layers, error) {
 
 func (l *layers) getenv(name string) string { return spec.Environ(l.environ).Get(name) }
 
+// written says what earlier runs could write. Most loads do not need to know.
+func (l *layers) written() *state.Written {
+	if l.record == nil {
+		l.record = state.ReadWritten(l.getenv)
+	}
+	return l.record
+}
+
 // absolute resolves a path that the caller typed.
 func (l *layers) absolute(path string) string {
 	if rest, ok := strings.CutPrefix(path+"/", "~/"); ok {
@@ -91,6 +99,9 @@ func (l *layers) findWorkspace(named string) (err error) {
 	if l.workspace, err = filepath.EvalSymlinks(l.absolute(named) + "/"); err != nil {
 		return fileError("workspace "+named, err)
 	}
+	if l.written().Escapes(paths.Resolve(l.absolute(named))) {
+		return fmt.Errorf("workspace %s: a link that a command could have made leads it to %s; name that path if you mean it", text.Quote(named), text.Quote(l.workspace))
+	}
 	return nil
 }
 
@@ -104,13 +115,33 @@ func (l *layers) openUser() error {
 	if !paths.Exists(path) {
 		return nil
 	}
-	doc, _, err := readDocument(path, false)
+	writtenIn := ""
+	if l.getenv("XDG_CONFIG_HOME") != "" {
+		writtenIn = l.written().Shaped(path)
+	}
+	if err := confine(path, cmp.Or(writtenIn, "/")); err != nil {
+		return err
+	}
+	doc, content, err := readDocument(path, false)
 	if err != nil {
 		return err
+	}
+	if writtenIn != "" {
+		l.untrusted = append(l.untrusted, source{doc, content})
 	}
 	l.user = doc
 	l.guard(path)
 	return nil
+}
+
+// sourceOf returns the source of a document, if that is untrusted.
+func (l *layers) sourceOf(doc *document) (source, bool) {
+	for _, file := range l.untrusted {
+		if file.doc == doc {
+			return file, true
+		}
+	}
+	return source{}, false
 }
 
 func (l *layers) openProject() error {
@@ -133,15 +164,21 @@ func (l *layers) openProject() error {
 }
 
 // openChosen reads the file that is named in place of a profile. If the way to
-// it leads through the workspace, an earlier command may have written it.
+// it leads through the workspace, or through what an earlier run could write, a command
+// may have written it.
 func (l *layers) openChosen() (err error) {
 	path := l.absolute(l.name)
 	if place, _ := placeOf(path); l.project != nil && place == l.project.path {
 		l.name = "" // it is a layer of the default profile, and must not apply twice
 		return nil
 	}
+	l.written().AssumeAround(l.workspace)
+	writtenIn := l.written().Shaped(path)
 	if l.passesWorkspace(path) {
-		if err := confine(path, l.workspace); err != nil {
+		writtenIn = l.workspace
+	}
+	if writtenIn != "" {
+		if err := confine(path, writtenIn); err != nil {
 			return err
 		}
 		l.guard(path)
@@ -174,7 +211,7 @@ func (l *layers) passesWorkspace(path string) bool {
 	return false
 }
 
-// confine refuses a link out of the workspace. Following it would put parts of
+// confine refuses a link out of a workspace. Following it would put parts of
 // any file of the user's into error messages.
 func confine(path, workspace string) error {
 	real, err := filepath.EvalSymlinks(path)

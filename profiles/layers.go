@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -17,8 +18,9 @@ type layers struct {
 	dir       string
 	workspace string // its real path, or "" where there is none
 	environ   []string
+	record    *state.Written // see written
 
-	untrusted []source  // the files that lie in the workspace
+	untrusted []source  // the files that a command could have written
 	guards    []Setting // keep the command from editing the files
 }
 

@@ -12,7 +12,12 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/devenv/pkgconf"
+	"github.com/jail/jail/internal/host"
+	"github.com/jail/jail/internal/sandbox"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail"
 )
 
@@ -55,17 +60,19 @@ func (p *Profile) allowRegistries(workspace string, environ []string) error {
 // registries returns the allowlist entries for the registries of the user's
 // package managers. Nothing in the workspace has a say in them.
 func registries(workspace string, environ []string, bestEffort bool) []string {
-	user := pkgconf.User{Environ: environ}
+	user := pkgconf.User{Environ: environ, Written: state.ReadWritten(spec.Environ(environ).Get)}
 	if real, err := filepath.EvalSymlinks(workspace); err == nil && workspace != "" {
 		user.Untrusted = []string{real}
+		user.Written.AssumeAround(real)
 	}
 	settings := pkgconf.Online(user)
 	told := make([][]string, len(questions))
 	var asking sync.WaitGroup
+	place := sync.OnceValue(func() cleanRoom { return newCleanRoom(user, bestEffort) })
 	for i, q := range questions {
 		worthAsking := q.marker == "" || paths.Exists(filepath.Join(workspace, q.marker))
 		if worthAsking && !settings.Replaced[q.about] {
-			asking.Go(func() { told[i] = q.ask(user, bestEffort) })
+			asking.Go(func() { told[i] = q.ask(user, place()) })
 		}
 	}
 	asking.Wait()
@@ -80,15 +87,10 @@ func registries(workspace string, environ []string, bestEffort bool) []string {
 
 // ask runs the tool in a sandbox with no workspace and no network. A tool that
 // is missing or fails names no registry.
-func (q question) ask(user pkgconf.User, bestEffort bool) (urls []string) {
-	cmd := jail.Command(jail.Policy{
-		Files:      jail.Files{Toolchains: true},
-		Limits:     jail.Limits{Timeout: 30 * time.Second},
-		Syscalls:   jail.Syscalls{Subprocesses: true},
-		BestEffort: bestEffort,
-	}, q.command[0], q.command[1:]...)
+func (q question) ask(user pkgconf.User, in cleanRoom) (urls []string) {
+	cmd := jail.Command(in.policy, q.command[0], q.command[1:]...)
 	var output strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", withTrustedPath(user), &output, &output
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = "/", in.environ, &output, &output
 	_ = cmd.Run() // some tell only by failing
 	for _, match := range regexp.MustCompile(q.answer).FindAllStringSubmatch(output.String(), -1) {
 		if strings.Contains(match[1], "://") {
@@ -103,19 +105,41 @@ func (q question) ask(user pkgconf.User, bestEffort bool) (urls []string) {
 	return urls
 }
 
-// withTrustedPath returns the user's environment without the folders on PATH
-// that the workspace supplies, such as .venv/bin.
-func withTrustedPath(user pkgconf.User) []string {
-	environ := slices.Clone(user.Environ)
-	for i, entry := range environ {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			environ[i] = "PATH=" + strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
-				_, trusted := user.Trusted(dir)
-				return !trusted
-			}), ":")
+// A cleanRoom is a sandbox for the questions, in which nothing that a command could have
+// written has a say.
+type cleanRoom struct {
+	environ []string
+	policy  jail.Policy
+}
+
+func newCleanRoom(user pkgconf.User, bestEffort bool) cleanRoom {
+	home := state.Home(spec.Environ(user.Environ).Get)
+	doubtful := func(path string) bool {
+		_, trusted := user.Trusted(path)
+		return !trusted || devenv.InProject(path, home) || user.Written.Touched(path)
+	}
+	w := cleanRoom{policy: jail.Policy{
+		Files:      jail.Files{Toolchains: true},
+		Limits:     jail.Limits{Timeout: 30 * time.Second},
+		Syscalls:   jail.Syscalls{Subprocesses: true},
+		BestEffort: bestEffort,
+	}}
+	for _, entry := range user.Environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if devenv.LeadsToCode(name) {
+			value = strings.Join(slices.DeleteFunc(filepath.SplitList(value), doubtful), ":")
+		}
+		w.environ = append(w.environ, name+"="+value)
+	}
+	config := sandbox.Config{Policy: spec.Policy{Access: spec.AccessNone, Toolchains: true}, Dir: "/", Environ: w.environ}
+	if planned, err := sandbox.Resolve(config, host.Assumed()); err == nil {
+		for path, m := range planned.Mounts {
+			if m.Key == "files.toolchains" && m.ShowsHost() && doubtful(path) {
+				w.policy.Files.Hide = append(w.policy.Files.Hide, path)
+			}
 		}
 	}
-	return environ
+	return w
 }
 
 // registryEntries returns what must be allowed to reach a registry's URL.

@@ -44,16 +44,21 @@ type Request struct {
 // Inspect returns the request of the file that o.Name names, or else of the
 // workspace's .jail.toml.
 func Inspect(o Options) (*Request, error) {
+	if l, err := locate(o); err == nil && l.namesUserFile() {
+		return l.inspectUser()
+	}
 	l, err := open(o)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case l.chosen != nil && (len(l.untrusted) == 0 || l.untrusted[len(l.untrusted)-1].doc != l.chosen):
+	}
+	file, untrusted := l.sourceOf(cmp.Or(l.chosen, l.project))
+	switch {
+	case !untrusted && l.chosen != nil:
 		return nil, fmt.Errorf("%s is outside the workspace, so it needs no trust", text.Printable(l.chosen.path))
-	case len(l.untrusted) == 0:
+	case !untrusted:
 		return nil, fmt.Errorf("there is no %s in %s", workspaceFile, text.Printable(cmp.Or(l.workspace, "a workspace here")))
 	}
-	file, names := l.untrusted[len(l.untrusted)-1], append([]string{""}, l.names()...)
+	names := append([]string{""}, l.names()...)
 	if l.chosen != nil {
 		names = []string{l.name}
 	}
@@ -68,11 +73,7 @@ func Inspect(o Options) (*Request, error) {
 // default one or any that it defines.
 func (l *layers) checkTrust() error {
 	for _, file := range l.untrusted {
-		names := []string{l.name}
-		if file.doc == l.project {
-			names = l.affected()
-		}
-		widenings, err := l.widenings(file.doc, names)
+		widenings, err := l.wideningsInUse(file.doc)
 		if err != nil {
 			return err
 		}
@@ -90,6 +91,16 @@ func (l *layers) checkTrust() error {
 	return nil
 }
 
+func (l *layers) wideningsInUse(doc *document) ([]string, error) {
+	switch doc {
+	case l.user:
+		return l.userWidenings()
+	case l.project:
+		return l.widenings(doc, l.affected())
+	}
+	return l.widenings(doc, []string{l.name})
+}
+
 // checkReview closes the one way in which less access is more. Under review the
 // writable paths in the workspace are staged with it; beside a workspace that
 // is only read they are written for real.
@@ -102,7 +113,8 @@ func (l *layers) checkReview(p *Profile) error {
 	if err != nil || base.Policy.Files.Access != jail.AccessReview {
 		return err
 	}
-	if r, err := l.request(l.untrusted[0]); err != nil || r.Trusted {
+	project, _ := l.sourceOf(l.project)
+	if r, err := l.request(project); err != nil || r.Trusted {
 		return err
 	}
 	return fmt.Errorf("%s turns review off, so %s would be written for real\nto stage it: --review\nto go on without the file: --ignore-jail-toml",

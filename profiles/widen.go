@@ -129,9 +129,12 @@ func without(settings, others []Setting) []Setting {
 // only through the file is measured against the default one.
 func (l *layers) baseline(doc *document, name string) (*Profile, error) {
 	rest := *l
-	if doc == l.project {
+	switch doc {
+	case l.user:
+		rest.user = nil
+	case l.project:
 		rest.project = nil
-	} else {
+	default:
 		rest.chosen = nil
 	}
 	if p, err := rest.resolve(name); err == nil {

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-	"syscall"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -32,56 +33,93 @@ func openReport(path string, policy jail.Policy) (*reportFile, error) {
 		return nil, nil
 	}
 	r := &reportFile{path: path}
-	top, below := enclosing(filepath.Dir(path), writableFolders(policy))
-	info, err := os.Lstat(path)
+	writable := writableAround(policy)
+	dir, err := realDir(path, writable)
+	if err != nil {
+		return r, r.explain(err)
+	}
+	info, missing := os.Lstat(path)
+	isSpecial := missing == nil && !info.Mode().IsRegular() && writable(filepath.Join(dir, filepath.Base(path))) == ""
 	switch standard := strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/"); {
 	case path == "/dev/stdout":
-		r.stream, err = os.Stdout, nil
+		r.stream = os.Stdout
 	case path == "/dev/stderr":
-		r.stream, err = os.Stderr, nil
-	case err == nil && info.IsDir():
+		r.stream = os.Stderr
+	case missing == nil && info.IsDir():
 		err = errors.New("it is a folder; name a file")
-	case err == nil && below == "" && !info.Mode().IsRegular() && (standard || info.Mode()&os.ModeSymlink == 0):
+	case isSpecial && standard, isSpecial && info.Mode()&os.ModeSymlink == 0:
 		r.stream, err = os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
 	default:
-		if r.dir, err = os.OpenRoot(top); err == nil && below != "" {
-			r.dir, err = r.dir.OpenRoot(below)
-		}
-		if err == nil {
+		if r.dir, err = openWithoutLinks(dir); err == nil {
 			err = r.checkWritable()
 		}
 	}
 	return r, r.explain(err)
 }
 
-// enclosing splits dir into the first of tops that it leads through, and the rest.
-// If there is none, the rest is empty.
-func enclosing(dir string, tops []string) (top, below string) {
-	if cwd, err := syscall.Getwd(); err == nil && !filepath.IsAbs(dir) {
-		dir = filepath.Join(cwd, dir)
+// realDir returns the directory of a file, unless a link that a command could have made
+// leads it out of that command's reach.
+func realDir(path string, writable func(string) string) (string, error) {
+	dir, _ := filepath.Split(path)
+	if !filepath.IsAbs(dir) {
+		cwd, err := unix.Getwd()
+		if err != nil {
+			return "", err
+		}
+		dir = cwd + "/" + dir
 	}
-	for end := range dir + "/" {
-		if end == len(dir) || dir[end] == '/' {
-			if real, err := filepath.EvalSymlinks(dir[:end] + "/"); err == nil && slices.Contains(tops, real) {
-				return real, "." + dir[end:]
-			}
+	found := paths.Resolve(dir)
+	for _, link := range found.Links {
+		if top := writable(link.Path); top != "" && !paths.Within(found.Path, top) {
+			return "", fmt.Errorf("a link that a command could have made leads it to %s; name that path if you mean it", text.Quote(found.Path))
 		}
 	}
-	return dir, ""
+	return found.Path, nil
 }
 
-// writableFolders returns the real paths of the folders that a policy's commands can change.
-func writableFolders(policy jail.Policy) (dirs []string) {
+// openWithoutLinks fails if a running command has put a link in a real path.
+func openWithoutLinks(dir string) (*os.Root, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	opened, err := root.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	if real, err := os.Readlink(fmt.Sprint("/proc/self/fd/", opened.Fd())); err == nil && real != dir {
+		return nil, unix.ELOOP
+	}
+	return root, nil
+}
+
+// writableAround returns a function that finds the nearest directory around a real path
+// that this policy's commands can change, or earlier ones could.
+func writableAround(policy jail.Policy) func(path string) string {
 	workspace := policy.Files.Workspace
 	if workspace == "" {
 		workspace, _ = jail.FindWorkspace("", nil)
 	}
-	for _, dir := range append([]string{workspace}, policy.Files.Write...) {
-		if real, err := filepath.EvalSymlinks(dir); err == nil {
-			dirs = append(dirs, real)
-		}
+	var dirs []string
+	if workspace != "" {
+		workspace = state.RealPath(workspace)
+		dirs = append(dirs, workspace)
 	}
-	return dirs
+	for _, dir := range policy.Files.Write {
+		dirs = append(dirs, state.RealPath(paths.From(workspace, state.ExpandHome(dir))))
+	}
+	written := state.ReadWritten(os.Getenv)
+	written.AssumeAround(workspace)
+	return func(path string) string {
+		nearest := written.Around(path)
+		for _, dir := range dirs {
+			if paths.Within(path, dir) && len(dir) > len(nearest) {
+				nearest = dir
+			}
+		}
+		return nearest
+	}
 }
 
 // replace puts content at a name in the report's folder.
