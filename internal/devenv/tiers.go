@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/state"
@@ -20,7 +21,7 @@ var secretWords = []string{"TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CRED", "CO
 // cacheTiers lists the directories of kept caches that a run reads. It writes the first,
 // which only runs of its own kind read. A plain run can change the workspace anyway, so
 // its tier is also read by the other runs that have no credentials.
-func cacheTiers(d *plan.Draft, caller plan.Caller) []string {
+func cacheTiers(d *plan.Draft, caller plan.Caller) (tiers []string) {
 	s := d.Spec()
 	if caller.CacheDir == "" || !s.Policy.KeepCaches || s.Workspace == "" {
 		return nil
@@ -29,11 +30,17 @@ func cacheTiers(d *plan.Draft, caller plan.Caller) []string {
 	plain, own := root+"/v1-open", root+"/v1-"+string(s.Policy.Access)
 	switch given := credentialsGiven(d, caller.Environ); {
 	case len(given) > 0:
-		return []string{own + "-" + state.Key(strings.Join(given, "\x00"))}
+		tiers = []string{own + "-" + state.Key(strings.Join(given, "\x00"))}
 	case s.Policy.Access == spec.AccessWrite:
-		return []string{plain}
+		tiers = []string{plain}
+	default:
+		tiers = []string{own, plain}
 	}
-	return []string{own, plain}
+	// The first release kept here what any run with credentials added, for all runs to read.
+	if shared := root + "/v1-guarded"; paths.Exists(shared) {
+		tiers = append(tiers, shared)
+	}
+	return tiers
 }
 
 // credentialsGiven names the variables and paths by which the policy may hand the command

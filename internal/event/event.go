@@ -69,6 +69,7 @@ const (
 	Switched, SwitchedAndSaved, SteeringTrimmed   spec.Cause = "switched", "switched-and-saved", "steering-trimmed"
 	InstructionsChanged, MoreInstructionsChanged  spec.Cause = "instructions-changed", "more-instructions-changed"
 	TokenLeftOut, TrackedButHidden                spec.Cause = "token-left-out", "tracked-but-hidden"
+	NotRecorded                                   spec.Cause = "not-recorded"
 	HardLinked, RepoAroundCovered                 spec.Cause = "hard-linked", "repo-around-covered"
 	TakenForCommands                              spec.Cause = "taken-for-commands"
 	CoveredAgain, CannotCover                     spec.Cause = "covered-again", "cannot-cover"

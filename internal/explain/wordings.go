@@ -140,6 +140,7 @@ var wordings = []phrase{
 	{event.AppearedUncovered, "{path} was written during the run, perhaps not by the command, which could read it"},
 	{event.CameWithClone, "{path} came with a repository that the command cloned, and stays; look at it before you open that folder in an editor or agent"},
 	{event.HardLinked, "{path} is hidden, but has a second name, under which it may be read; give it a copy of its own"},
+	{event.NotRecorded, "jail could not record what this run can write ({subject}), so later runs may trust it; set XDG_STATE_HOME to a writable folder"},
 	{event.NotMovedOut, "{path} could not be moved out"},
 
 	// What happened in a sandbox, or is worth knowing before.

@@ -47,8 +47,8 @@ func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 }
 
 // recordWritable remembers what a sandbox's commands can write, before any of them runs.
-// Where there is no place for a record, later runs go by the rules that need none.
-func (s *sources) recordWritable(planned *spec.Spec) {
+// Without a record, later runs go by the rules that need none.
+func (s *sources) recordWritable(planned *spec.Spec) error {
 	var covered []string
 	caller := s.in.Caller
 	for _, path := range slices.Concat([]string{caller.ConfigDir, caller.StateDir, caller.CacheDir}, s.movedSettings, s.userGit.Files) {
@@ -75,7 +75,7 @@ func (s *sources) recordWritable(planned *spec.Spec) {
 		}
 		entries = append(entries, entry)
 	}
-	_ = s.written().Record(entries)
+	return s.written().Record(entries)
 }
 
 // isCovered reports whether a real path stays as it is, or is out of reach.

@@ -19,6 +19,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/foreground"
 	"github.com/jail/jail/internal/host"
 	"github.com/jail/jail/internal/limits"
@@ -195,7 +196,9 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
-	sources.recordWritable(planned)
+	if err := sources.recordWritable(planned); err != nil && planned.Guarantees["protect"].State() != spec.Off {
+		s.log.add(nil, event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error()))
+	}
 	if err := s.group.Attach(s.box.Pid); err != nil {
 		return err
 	}

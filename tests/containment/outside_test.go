@@ -211,3 +211,14 @@ func TestKeptCachesStayWithTheirKindOfRun(t *testing.T) {
 		}
 	})
 }
+
+func TestWithoutARecordProtectIsPartial(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("~/.local", "a file")
+		_, report := reported(w, "true")
+		expectState(w, report, "protect", "partial", "XDG_STATE_HOME")
+		w.Env = append(w.Env, "XDG_STATE_HOME="+w.Root+"/state")
+		_, report = reported(w, "true")
+		expectState(w, report, "protect", "held", "")
+	})
+}

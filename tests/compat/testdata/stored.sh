@@ -97,6 +97,10 @@ write_cache() {
 }
 read_cache() {
 	says warm jail run -- cat ~/.cargo/registry/crate
+	# That is where the release kept the same, for a run with credentials.
+	(cd ~/.cache/jail/*/v1-open/.. && mv v1-open v1-guarded)
+	says warm jail run -- cat ~/.cargo/registry/crate
+	says warm jail run --env TOKEN=x -- cat ~/.cargo/registry/crate
 	jail clean
 	exits 1 jail run -- cat ~/.cargo/registry/crate
 }
