@@ -45,18 +45,22 @@ func (k Kind) Confidential() bool { return k == Secret || k == Key || k == Token
 type rule struct {
 	kind      Kind
 	dir, name string
+	// A name with a * has its start in name, and its end here.
+	end string
 }
 
-// rules holds the rows by their last name, and under "" those with a * in it.
-var rules = sync.OnceValue(func() map[string][]rule {
-	byName := map[string][]rule{}
+// rules holds the rows without a * sorted by their last name, and the others in order.
+// Every start builds it, so it is made of two slices that share the table's strings.
+var rules = sync.OnceValues(func() (exact, starred []rule) {
+	exact, starred = make([]rule, 0, 256), make([]rule, 0, 64)
 	add := func(kind Kind, pattern string) {
-		dir, name := path.Split("/" + strings.ToLower(pattern))
-		r := rule{kind, strings.TrimSuffix(dir, "/"), name}
-		if strings.Contains(name, "*") {
-			name = ""
+		dir, name := path.Split(strings.ToLower(pattern))
+		start, end, hasStar := strings.Cut(name, "*")
+		if r := (rule{kind, strings.TrimSuffix(dir, "/"), start, end}); hasStar {
+			starred = append(starred, r)
+		} else {
+			exact = append(exact, r)
 		}
-		byName[name] = append(byName[name], r)
 	}
 	for _, row := range table {
 		for pattern := range strings.FieldsSeq(row.patterns) {
@@ -66,29 +70,34 @@ var rules = sync.OnceValue(func() map[string][]rule {
 			}
 		}
 	}
-	return byName
+	slices.SortStableFunc(exact, func(a, b rule) int { return strings.Compare(a.name, b.name) })
+	return exact, starred
 })
 
 // Of returns the kind of a name in a directory. It ignores case, as some file systems do.
 func Of(dir, name string) Kind {
-	if name = strings.ToLower(name); name == "" {
-		return Plain
-	}
-	inDir := func(r rule) bool {
-		return len(dir) >= len(r.dir) && strings.EqualFold(dir[len(dir)-len(r.dir):], r.dir)
-	}
-	for _, r := range rules()[name] {
-		if inDir(r) {
-			return r.kind
+	name = strings.ToLower(name)
+	exact, starred := rules()
+	i, _ := slices.BinarySearchFunc(exact, name, func(r rule, name string) int { return strings.Compare(r.name, name) })
+	for ; i < len(exact) && exact[i].name == name; i++ {
+		if exact[i].appliesIn(dir) {
+			return exact[i].kind
 		}
 	}
-	for _, r := range rules()[""] {
-		prefix, suffix, _ := strings.Cut(r.name, "*")
-		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name[len(prefix):], suffix) && inDir(r) {
+	for _, r := range starred {
+		if strings.HasPrefix(name, r.name) && strings.HasSuffix(name[len(r.name):], r.end) && r.appliesIn(dir) {
 			return r.kind
 		}
 	}
 	return Plain
+}
+
+func (r rule) appliesIn(dir string) bool {
+	if r.dir == "" {
+		return true
+	}
+	start := len(dir) - len(r.dir)
+	return start > 0 && dir[start-1] == '/' && strings.EqualFold(dir[start:], r.dir)
 }
 
 // OfPath is Of for a clean path.

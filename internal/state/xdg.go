@@ -22,7 +22,11 @@ func Home(getenv func(string) string) string {
 func PasswdHome() string {
 	passwd, _ := os.ReadFile("/etc/passwd")
 	uid := strconv.Itoa(os.Geteuid())
+	field := []byte(":" + uid + ":")
 	for line := range bytes.Lines(passwd) {
+		if !bytes.Contains(line, field) {
+			continue
+		}
 		if f := strings.Split(string(line), ":"); len(f) == 7 && f[2] == uid && filepath.IsAbs(f[5]) {
 			return filepath.Clean(f[5])
 		}

@@ -131,10 +131,12 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 	w := sweep{Guard: g, spec: s, idle: idle, keeper: keeper{store: g.store}}
 	w.run(last)
 	for _, dir := range s.Editors {
-		if upper := overlay.Upper(s, private, dir); upper != nil {
-			w.settleEditor(g.moves.now(dir), upper)
-			g.View.known.save()
+		upper := overlay.Upper(s, private, dir)
+		if upper == nil {
+			continue
 		}
+		w.settleEditor(g.moves.now(dir), upper)
+		g.View.known.save()
 		if idle { // the next command gets to see what the host now has
 			overlay.Reset(s, private, dir)
 		}
