@@ -1,6 +1,7 @@
 package index
 
 import (
+	"errors"
 	"runtime"
 	"slices"
 	"strings"
@@ -107,7 +108,7 @@ func (t *tree) list(f *folder) {
 	stamp := stampOf(f.path, unix.AT_SYMLINK_NOFOLLOW).Settled(now)
 	// With "/." it takes both rights that a search needs.
 	fd, err := unix.Openat2(unix.AT_FDCWD, f.path+"/.", &unix.OpenHow{Flags: unix.O_RDONLY | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-	if err == unix.ENOSYS || err == unix.EPERM { // as under an old container's filter
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // as under an old container's filter
 		fd, err = unix.Open(f.path+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	}
 	f.entries = ""
@@ -115,7 +116,7 @@ func (t *tree) list(f *folder) {
 		f.entries, err = t.readEntries(fd, f.path)
 		unix.Close(fd)
 	}
-	gone := err == unix.ENOENT || err == unix.ENOTDIR || err == unix.ELOOP
+	gone := errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 	f.stamp, f.stale, f.locked = stamp, false, err != nil && !gone
 }
 

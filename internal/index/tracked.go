@@ -35,7 +35,7 @@ func (t *Tracked) ID(file string) string {
 	if names.OfPath(file).Confidential() {
 		return t.Confidential[strings.TrimPrefix(file, t.Tree+"/")]
 	}
-	return string(t.Repo.Tracked(file)[file])
+	return string(t.Tracked(file)[file])
 }
 
 // HasSettings reports whether git tracks a protected name, or anything in it.
