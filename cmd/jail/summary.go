@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -40,7 +39,7 @@ func summarize(result *jail.Result, traced, quiet bool) string {
 			explained = explained || !d.Routine
 		}
 		if more := len(denials) - most; more > 0 && headline[0] == "protect" {
-			fmt.Fprintf(&b, "and %d more; all that jail moved out is in %s\n", more, text.Quote(state.State(os.Getenv)+"/held"))
+			fmt.Fprintf(&b, "and %d more; jail held lists all that jail moved out\n", more)
 		} else if more > 0 {
 			fmt.Fprintf(&b, "and %d more of that kind; --report FILE lists them all\n", more)
 		}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/jail/jail/internal/held"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/jail/review"
 )
@@ -87,16 +88,19 @@ func describe(kind Kind, dir string) (item Item, ok bool) {
 		_, gone := os.Stat(item.Workspace)
 		return item, err == nil && errors.Is(gone, fs.ErrNotExist)
 	}
+	if kind == Held {
+		items, listErr := held.Store{State: filepath.Dir(filepath.Dir(dir)), Workspace: item.Workspace}.List()
+		item.Work = err != nil || listErr != nil || len(items) > 0 || filepath.Base(dir) != state.Key(item.Workspace)
+	}
 	return item, err == nil || kind == Held
 }
 
 func (item *Item) measure() {
 	linked := map[uint64]bool{}
-	_ = filepath.WalkDir(item.Dir, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(item.Dir, func(path string, _ fs.DirEntry, err error) error {
 		var st syscall.Stat_t
-		unknown := err != nil || syscall.Lstat(path, &st) != nil
-		if item.Kind == Held && (unknown || !entry.IsDir() && path != filepath.Join(item.Dir, "workspace")) {
-			item.Work = true
+		if err != nil || syscall.Lstat(path, &st) != nil {
+			item.Work = item.Work || item.Kind == Held
 		}
 		if !linked[st.Ino] {
 			item.Size += st.Blocks * 512

@@ -170,15 +170,6 @@ func (f *finder) goPlace(c cache) string {
 	return ""
 }
 
-// HomeNames lists what tools make in a home folder by themselves.
-func HomeNames() (names []string) {
-	for _, c := range caches {
-		name, _, _ := strings.Cut(c.home, "/")
-		names = append(names, name)
-	}
-	return names
-}
-
 // LeadsToCode reports whether a variable says where a tool finds programs or modules.
 func LeadsToCode(variable string) bool {
 	movesToolchain := slices.ContainsFunc(table, func(t toolchain) bool { return t.variable == variable })

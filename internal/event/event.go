@@ -69,6 +69,8 @@ const (
 	Switched, SwitchedAndSaved, SteeringTrimmed   spec.Cause = "switched", "switched-and-saved", "steering-trimmed"
 	InstructionsChanged, MoreInstructionsChanged  spec.Cause = "instructions-changed", "more-instructions-changed"
 	TokenLeftOut, TrackedButHidden                spec.Cause = "token-left-out", "tracked-but-hidden"
+	HeldFromVanishing, VanishedUnheld, MoreHeld   spec.Cause = "held-from-vanishing", "vanished-unheld", "more-held"
+	HeldUnseen, ReplacedByRestore                 spec.Cause = "held-unseen", "replaced-by-restore"
 	NotRecorded                                   spec.Cause = "not-recorded"
 	HardLinked, RepoAroundCovered                 spec.Cause = "hard-linked", "repo-around-covered"
 	TakenForCommands                              spec.Cause = "taken-for-commands"

@@ -2,11 +2,8 @@ package sandbox
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -91,35 +88,6 @@ func (s *Sandbox) keepCaches() (events []event.Event) {
 		// Where there is no home to keep it in, every run would say so.
 		if err != nil && paths.Exists(filepath.Dir(cache.Kept[0])) {
 			events = append(events, event.Note(event.CacheNotKept, cache.Name, explain.Innermost(err).Error()))
-		}
-	}
-	return events
-}
-
-// vanished tells of work that landed beside the workspace in a private directory, and
-// is about to be gone.
-func (s *Sandbox) vanished() (events []event.Event) {
-	planned := s.Spec()
-	if s.private == nil || planned.Workspace == "" {
-		return nil
-	}
-	mounts, parent := planned.Mounts, paths.Parent(planned.Workspace)
-	backing := mounts.Backing(parent)
-	if backing == "" {
-		return nil
-	}
-	entries, _ := fs.ReadDir(s.private.FS(), backing)
-	const most = 5
-	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(parent, entry.Name())
-		isMountPoint := mounts.Has(path) || len(mounts.Below(path)) > 0
-		if isMountPoint || strings.HasPrefix(name, ".") || slices.Contains(devenv.HomeNames(), name) || len(events) == most {
-			continue
-		}
-		// Most of what lands in a temporary directory is meant to vanish.
-		_, notRepository := s.private.Lstat(backing + "/" + name + "/.git")
-		if notRepository == nil || slices.Contains(planned.Homes, parent) {
-			events = append(events, event.Note(event.Vanished, path, ""))
 		}
 	}
 	return events

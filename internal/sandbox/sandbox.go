@@ -221,6 +221,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
+	notes = append(notes, s.remindOfHeld()...)
 	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner{Environ: config.Environ, Most: config.Most}.Run)
 	s.guard = guard
 	s.guard.Begin(planned, s.view)
@@ -306,7 +307,7 @@ func (s *Sandbox) close() {
 		if s.ran {
 			s.log.add(nil, s.keepCaches()...)
 		}
-		s.log.add(nil, s.vanished()...)
+		s.log.add(nil, s.holdVanishing()...)
 		s.guard.Close()
 		s.ports.close()
 

@@ -23,7 +23,7 @@ func digest(path string, file history.File) string {
 // settleEditor deals with the changes to an editor's directory with tracked files, which
 // commands see through an overlay. What git switched to a version of the user's reaches
 // the host; all else is kept out.
-func (w *sweep) settleEditor(dir string, upper fs.FS) {
+func (w *sweep) settleEditor(dir string, upper fs.FS, keepOut func(path, name string)) {
 	repo := w.now.RepoOf(dir)
 	written, modes := map[string][]byte{}, map[string]fs.FileMode{}
 	_ = overlay.Walk(upper, ".", func(entry overlay.Entry) (err error) {
@@ -46,7 +46,7 @@ func (w *sweep) settleEditor(dir string, upper fs.FS) {
 		case entry.Whiteout:
 			w.settleDeletion(repo, dir, path)
 		case !small:
-			w.keeper.keepOut(path, upper, entry.Path)
+			keepOut(path, entry.Path)
 		case err != nil || !bytes.Equal(content, old):
 			written[path], modes[path] = append([]byte{}, content...), 0o666|mode&0o111
 		}
@@ -64,7 +64,7 @@ func (w *sweep) settleEditor(dir string, upper fs.FS) {
 		if usersOwn[path] {
 			w.switchTo(repo, path, written[path], modes[path])
 		} else {
-			w.keeper.keepOut(path, upper, path[len(dir)+1:])
+			keepOut(path, path[len(dir)+1:])
 		}
 	}
 }

@@ -128,14 +128,16 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 	for _, watch := range g.histories {
 		watch.Settle(idle)
 	}
-	w := sweep{Guard: g, spec: s, idle: idle, keeper: keeper{store: g.store}}
+	w := sweep{Guard: g, spec: s, idle: idle, keeper: newKeeper(g.store)}
 	w.run(last)
 	for _, dir := range s.Editors {
 		upper := overlay.Upper(s, private, dir)
 		if upper == nil {
 			continue
 		}
-		w.settleEditor(g.moves.now(dir), upper)
+		w.settleEditor(g.moves.now(dir), upper, func(path, name string) {
+			w.keeper.keepOut(path, private, s.Mounts.Backing(dir)+"/"+name)
+		})
 		g.View.known.save()
 		if idle { // the next command gets to see what the host now has
 			overlay.Reset(s, private, dir)

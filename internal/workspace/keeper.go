@@ -1,16 +1,10 @@
 package workspace
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -18,14 +12,16 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/held"
 )
 
 // A keeper moves files out of a workspace, and never deletes one.
 type keeper struct {
-	store  Store
+	batch  held.Batch
 	events []event.Event
-	dir    string
 }
+
+func newKeeper(s Store) keeper { return keeper{batch: held.Batch{Store: held.Store(s)}} }
 
 // report records what became of a change to a protected path.
 func (k *keeper) report(path string, outcome spec.Cause, other string) {
@@ -54,65 +50,53 @@ func openDir(dir string) (directory, error) {
 
 func (f directory) close() { unix.Close(f.fd) }
 
-// heldPath returns where to keep a version of path, and makes the folders for it.
-func (k *keeper) heldPath(path string) (string, error) {
-	if k.dir == "" {
-		parent, err := k.store.folder("held")
-		if err != nil {
-			return "", err
-		}
-		if k.dir, err = os.MkdirTemp(parent, time.Now().Format("2006-01-02T150405-")); err != nil {
-			return "", err
-		}
-	}
-	kept := filepath.Join(k.dir, strings.TrimPrefix(path, k.store.Workspace+"/"))
-	return kept, os.MkdirAll(filepath.Dir(kept), 0o700)
-}
-
-// change calls act with a safe name for path. It returns where the former version
-// is held, and whether act did its work.
-func (k *keeper) change(path string, act func(name string) (held string, err error)) (held string, done bool) {
+// change calls act with the directory of path, and its name there. It returns where the
+// former version is held, and whether act did its work.
+func (k *keeper) change(path string, act func(dir *os.Root, name string) (kept string, err error)) (kept string, done bool) {
 	dir, err := openDir(filepath.Dir(path))
 	if err == nil {
 		defer dir.close()
-		held, err = act(dir.path + "/" + filepath.Base(path))
+		var root *os.Root
+		if root, err = os.OpenRoot(dir.path); err == nil {
+			defer root.Close()
+			kept, err = act(root, filepath.Base(path))
+		}
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) { // else another run's sweep was faster
 		k.events = append(k.events, event.Gap("protect", event.NotMovedOut, path))
 		k.report(path, event.Stuck, explain.Innermost(err).Error())
 	}
-	return held, err == nil
+	return kept, err == nil
 }
 
 func (k *keeper) moveOut(path string, why spec.Cause) {
-	if held, done := k.change(path, func(name string) (string, error) { return k.move(name, path) }); done {
-		k.report(path, why, held)
+	if kept, done := k.change(path, func(dir *os.Root, _ string) (string, error) { return k.batch.Move(dir, path, why) }); done {
+		k.report(path, why, kept)
 	}
 }
 
 // replace moves a file out and leaves content in its place.
-func (k *keeper) replace(path string, content []byte, outcome spec.Cause) {
-	held, done := k.change(path, func(name string) (string, error) {
-		info, err := os.Lstat(name)
+func (k *keeper) replace(path string, content []byte, why spec.Cause) {
+	kept, done := k.change(path, func(dir *os.Root, name string) (string, error) {
+		info, err := dir.Lstat(name)
 		if err != nil {
 			return "", err
 		}
-		held, err := k.move(name, path)
+		kept, err := k.batch.Move(dir, path, why)
 		if err == nil {
-			err = create(name, bytes.NewReader(content), info.Mode().Perm())
+			err = create(dir, name, content, info.Mode().Perm())
 		}
-		return held, err
+		return kept, err
 	})
 	if done {
-		k.report(path, outcome, held)
+		k.report(path, why, kept)
 	}
 }
 
-// keepOut stores a version of path that never reached the host.
-func (k *keeper) keepOut(path string, layer fs.FS, name string) {
-	held, err := k.heldPath(path)
-	if err == nil && copyFile(layer, name, held) == nil {
-		k.report(path, event.KeptOut, held)
+// keepOut holds a version of path that never reached the host.
+func (k *keeper) keepOut(path string, private *os.Root, name string) {
+	if kept, err := k.batch.Copy(private, name, path, event.KeptOut); err == nil {
+		k.report(path, event.KeptOut, kept)
 	} else {
 		k.report(path, event.Dropped, "")
 	}
@@ -123,19 +107,19 @@ func (k *keeper) switchTo(path string, content []byte, mode os.FileMode, saveFor
 	if dir := paths.Resolve(filepath.Dir(path)); !dir.Exists() && len(dir.Links) == 0 {
 		_ = os.MkdirAll(dir.Path, 0o777) // if it fails, so does the next step
 	}
-	held, done := k.change(path, func(name string) (kept string, err error) {
+	kept, done := k.change(path, func(dir *os.Root, name string) (kept string, err error) {
 		if saveFormer {
-			kept, err = k.move(name, path)
-		} else if err = unix.Unlink(name); errors.Is(err, unix.ENOENT) {
+			kept, err = k.batch.Move(dir, path, event.SwitchedAndSaved)
+		} else if err = dir.Remove(name); errors.Is(err, os.ErrNotExist) {
 			err = nil
 		}
 		if err == nil && content != nil {
-			err = create(name, bytes.NewReader(content), mode)
+			err = create(dir, name, content, mode)
 		}
 		return kept, err
 	})
-	if done && held != "" {
-		k.events = append(k.events, event.Note(event.SwitchedAndSaved, path, held))
+	if done && kept != "" {
+		k.events = append(k.events, event.Note(event.SwitchedAndSaved, path, kept))
 	} else if done {
 		k.events = append(k.events, event.Note(event.Switched, path, ""))
 	}
@@ -148,65 +132,11 @@ func (k *keeper) removeIfEmpty(path string) {
 	}
 }
 
-// move takes name away. Where the store is out of reach, it stays in its folder
-// under a name that nothing loads.
-func (k *keeper) move(name, path string) (string, error) {
-	suffix := ".held-by-jail-" + strconv.FormatInt(time.Now().UnixNano(), 36)
-	if err := os.Rename(name, name+suffix); err != nil {
-		return "", err
-	}
-	kept, err := k.heldPath(path)
-	if err == nil {
-		if err = os.Rename(name+suffix, kept); errors.Is(err, unix.EXDEV) {
-			if err = copyTree(name+suffix, kept); err == nil {
-				os.RemoveAll(name + suffix)
-			}
-		}
-	}
-	if err != nil {
-		return path + suffix, nil
-	}
-	return kept, nil
-}
-
-func copyTree(from, to string) error {
-	info, err := os.Lstat(from)
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		root, err := os.OpenRoot(from)
-		if err != nil {
-			return err
-		}
-		defer root.Close()
-		return os.CopyFS(to, root.FS())
-	}
-	return copyFile(os.DirFS(filepath.Dir(from)), filepath.Base(from), to)
-}
-
-// copyFile copies a regular file or a link.
-func copyFile(from fs.FS, name, to string) error {
-	if target, err := fs.ReadLink(from, name); err == nil {
-		return os.Symlink(target, to)
-	}
-	info, err := fs.Lstat(from, name)
-	if err != nil || !info.Mode().IsRegular() {
-		return cmp.Or(err, fs.ErrInvalid)
-	}
-	file, err := from.Open(name)
+func create(dir *os.Root, name string, content []byte, mode os.FileMode) error {
+	file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	return create(to, file, info.Mode().Perm())
-}
-
-func create(name string, content io.Reader, mode os.FileMode) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
+	_, err = file.Write(content)
 	return errors.Join(err, file.Close())
 }

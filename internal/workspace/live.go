@@ -44,7 +44,7 @@ func (g *Guard) Look(s *spec.Spec) []event.Event {
 	}
 	begun := time.Now()
 	g.lookAgain = false
-	w := sweep{Guard: g, spec: s, live: true, keeper: keeper{store: g.store}}
+	w := sweep{Guard: g, spec: s, live: true, keeper: newKeeper(g.store)}
 	w.run(Command{})
 	g.pace = pace{time.Now(), time.Since(begun) - w.askedGit}
 	return w.keeper.events

@@ -57,6 +57,7 @@ read_staged() {
 
 write_held() { jail run -- sh -c 'echo planted >.mcp.json'; }
 read_held() {
+	says +planted jail held diff .mcp.json
 	says held jail clean
 	grep -r planted ~/.local/state/jail/held
 	jail clean --held

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/held"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/text"
+)
+
+func init() { register("held", newHeldCommand) }
+
+// A heldSelection is the items that a command line names.
+type heldSelection struct {
+	*reviewFlags
+	store held.Store
+	items []held.Item
+}
+
+func newHeldCommand() *cobra.Command {
+	var asJSON bool
+	cmd := heldCommand("held [flags]", "List what jail moved out of the workspace, or saved from vanishing", func(h heldSelection) error { return h.list(asJSON) })
+	cmd.Args, cmd.Example = cobra.NoArgs, "  jail held\n  jail held diff .mcp.json\n  jail held restore .mcp.json"
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
+	cmd.AddCommand(
+		heldCommand("diff [flags] [PATH...]", "Show what restoring would change", heldSelection.diff),
+		heldCommand("restore [flags] [PATH...]", "Put held files where they belong; what they replace is held in turn", heldSelection.restore),
+		heldCommand("drop [flags] [PATH...]", "Delete held files", heldSelection.drop),
+	)
+	return cmd
+}
+
+func heldCommand(use, short string, act func(heldSelection) error) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short}
+	if name, _, _ := strings.Cut(use, " "); name != "held" {
+		cmd.Example = "  jail held " + name + " .mcp.json"
+	}
+	f := addReviewFlags(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		h, err := selectHeld(f)
+		if err != nil {
+			return err
+		}
+		return act(h)
+	}
+	return cmd
+}
+
+func selectHeld(f *reviewFlags) (h heldSelection, err error) {
+	h = heldSelection{reviewFlags: f, store: held.Store{State: state.State(os.Getenv), Workspace: f.Workspace}}
+	if h.store.State == "" {
+		return h, errors.New("there is no home folder to look in; set HOME")
+	}
+	if h.items, err = h.store.List(); len(f.Paths) == 0 {
+		return h, err
+	}
+	for _, path := range f.Paths {
+		if i := slices.IndexFunc(h.items, func(item held.Item) bool { return paths.Within(item.Path, path) }); i >= 0 {
+			continue
+		}
+		if i := slices.IndexFunc(h.items, func(item held.Item) bool { return paths.Within(path, item.Path) }); i >= 0 {
+			return h, fmt.Errorf("%s is held as a whole; name that", h.spell(h.items[i].Path))
+		}
+		return h, fmt.Errorf("nothing is held at %s; %s lists what is", h.spell(path), f.command("held"))
+	}
+	h.items = slices.DeleteFunc(h.items, func(item held.Item) bool { return !paths.WithinAny(item.Path, f.Paths) })
+	return h, err
+}
+
+func (h heldSelection) spell(path string) string {
+	return text.Quote(strings.TrimPrefix(path, h.base+"/"))
+}
+
+func (h heldSelection) list(asJSON bool) (err error) {
+	type entry struct {
+		Path   string    `json:"path"`
+		Kept   string    `json:"kept"`
+		Cause  string    `json:"cause"`
+		Reason string    `json:"reason"`
+		Time   time.Time `json:"time"`
+	}
+	var table text.Table
+	entries := []entry{}
+	for _, item := range h.items {
+		entries = append(entries, entry{item.Path, item.Kept, string(item.Cause), explain.WhyHeld(item.Cause), item.Time.Truncate(time.Second)})
+		table.Add(item.Time.Format(time.DateTime), h.spell(item.Path), explain.WhyHeld(item.Cause))
+	}
+	switch {
+	case asJSON:
+		out := json.NewEncoder(os.Stdout)
+		out.SetIndent("", "  ")
+		err = out.Encode(map[string]any{"version": 1, "workspace": h.Workspace, "held": entries})
+	case len(entries) == 0:
+		_, err = fmt.Println("nothing is held")
+	default:
+		_, err = fmt.Printf("%ssee %s, then restore or drop\n", table.String(), h.command("held diff"))
+	}
+	if err == nil {
+		h.store.MarkSeen()
+	}
+	return err
+}
+
+// newest returns the last version of each path. What a restore replaced counts only if named.
+func (h heldSelection) newest() (items []held.Item) {
+	for _, item := range h.items {
+		if item.Cause == event.ReplacedByRestore && len(h.Paths) == 0 {
+			continue
+		}
+		if last := len(items) - 1; last >= 0 && items[last].Path == item.Path {
+			items = items[:last]
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+func (h heldSelection) diff() error {
+	for _, item := range h.newest() {
+		if err := item.Diff(os.Stdout, h.base); err != nil {
+			return err
+		}
+	}
+	if len(h.Paths) == 0 {
+		h.store.MarkSeen()
+	}
+	return nil
+}
+
+func (h heldSelection) restore() (err error) {
+	if len(h.newest()) == 0 {
+		say("there is nothing to restore")
+	}
+	hadUnseen, written := h.store.Unseen() > 0, state.ReadWritten(os.Getenv)
+	for _, item := range h.newest() {
+		// A command can write anything in its private home, such as a program named sudo.
+		if !paths.Within(item.Path, h.Workspace) && len(h.Paths) == 0 {
+			say("%s lies outside the workspace; to restore it too: %s", h.spell(item.Path), h.command("held restore", item.Path))
+			continue
+		}
+		switch replaced, failure := h.store.Restore(item, written); {
+		case failure != nil:
+			err = errors.Join(err, fmt.Errorf("cannot restore %s: %w; it is still in %s", h.spell(item.Path), text.WithoutPath(failure), text.Quote(item.Kept)))
+		case replaced != "":
+			say("restored %s; what it replaced is held", h.spell(item.Path))
+		default:
+			say("restored %s", h.spell(item.Path))
+		}
+	}
+	if !hadUnseen || len(h.Paths) == 0 {
+		h.store.MarkSeen()
+	}
+	if err != nil {
+		return exitError{1, err}
+	}
+	return nil
+}
+
+func (h heldSelection) drop() (err error) {
+	dropped := 0
+	for _, item := range h.items {
+		if failure := h.store.Drop(item); failure != nil {
+			err = errors.Join(err, failure)
+		} else {
+			dropped++
+		}
+	}
+	say("dropped %s", text.Count(dropped, "item"))
+	return err
+}

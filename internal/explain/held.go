@@ -1,0 +1,27 @@
+package explain
+
+import (
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+var whyHeld = []phrase{
+	{event.MovedOut, "new under a protected name"},
+	{event.RepoAroundCovered, "a repository around files that your policy covers"},
+	{event.Trimmed, "with settings that can make git run code"},
+	{event.SteeringTrimmed, "with variables that can make a tool run code"},
+	{event.KeptOut, "a command's version of a protected file"},
+	{event.SwitchedAndSaved, "your version, before git switched it"},
+	{event.HeldFromVanishing, "made outside the workspace"},
+	{event.ReplacedByRestore, "replaced by jail held restore"},
+}
+
+// WhyHeld says in a few words why something is held.
+func WhyHeld(cause spec.Cause) string {
+	for _, p := range whyHeld {
+		if p.cause == cause {
+			return p.words
+		}
+	}
+	return "moved out"
+}

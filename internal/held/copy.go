@@ -1,0 +1,132 @@
+package held
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/state"
+)
+
+// moveTree moves a file to a path where there is none, also on another file system.
+func moveTree(from *os.Root, name, to string) error {
+	dir, err := from.Open(".")
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err = unix.Renameat(int(dir.Fd()), name, unix.AT_FDCWD, to); !errors.Is(err, unix.EXDEV) {
+		return err
+	}
+	if err = copyWhole(from, name, to); err == nil {
+		syncFileSystem(filepath.Dir(to)) // the copy is about to be the only one
+		_ = from.RemoveAll(name)
+	}
+	return err
+}
+
+func syncFileSystem(dir string) {
+	if file, err := os.Open(dir); err == nil {
+		_ = unix.Syncfs(int(file.Fd()))
+		file.Close()
+	}
+}
+
+// copyWhole copies a tree with its modes, times, links and holes, or else leaves nothing.
+func copyWhole(from *os.Root, name, to string) error {
+	err := (&copier{from, map[uint64]string{}}).copy(name, to)
+	if err != nil && !errors.Is(err, fs.ErrExist) { // else it is someone else's
+		_ = state.RemoveAll(to)
+	}
+	return err
+}
+
+type copier struct {
+	from *os.Root
+	// copies holds where each file with several names went, so that no tree grows on the way.
+	copies map[uint64]string
+}
+
+func (c *copier) copy(name, to string) error {
+	info, err := c.from.Lstat(name)
+	if err != nil {
+		return err
+	}
+	stat, mode := info.Sys().(*syscall.Stat_t), info.Mode()
+	if first, ok := c.copies[stat.Ino]; ok {
+		return os.Link(first, to)
+	}
+	if mode.IsDir() && mode&0o700 != 0o700 {
+		_ = c.from.Chmod(name, mode|0o700)
+	} else if mode.IsRegular() && mode&0o400 == 0 {
+		_ = c.from.Chmod(name, mode|0o400)
+	}
+	switch mode.Type() {
+	case fs.ModeSymlink:
+		target, err := c.from.Readlink(name)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, to)
+	case fs.ModeDir:
+		err = c.copyDir(name, to)
+	case fs.ModeNamedPipe:
+		err = unix.Mkfifo(to, 0o600)
+	case 0:
+		if err = c.copyFile(name, to, info.Size()); stat.Nlink > 1 {
+			c.copies[stat.Ino] = to
+		}
+	default: // a socket, or an overlay's mark of a deletion, has no content
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(to, mode.Perm()), os.Chtimes(to, info.ModTime(), info.ModTime()))
+}
+
+func (c *copier) copyDir(name, to string) error {
+	dir, err := c.from.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	names, err := dir.Readdirnames(-1)
+	err = errors.Join(err, dir.Close(), os.Mkdir(to, 0o700))
+	for _, below := range names {
+		if err == nil {
+			err = c.copy(name+"/"+below, to+"/"+below)
+		}
+	}
+	return err
+}
+
+func (c *copier) copyFile(name, to string, size int64) error {
+	source, err := c.from.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	for end := int64(0); err == nil && end < size; {
+		var start int64
+		if start, err = source.Seek(end, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) { // the rest is a hole
+			err = nil
+			break
+		}
+		if err == nil {
+			end, err = source.Seek(start, unix.SEEK_HOLE)
+		}
+		if err == nil {
+			_, err = io.Copy(io.NewOffsetWriter(target, start), io.NewSectionReader(source, start, end-start))
+		}
+	}
+	return errors.Join(err, target.Truncate(size), target.Close())
+}

@@ -1,0 +1,144 @@
+// Package held keeps what a command may not leave where it put it, and what would have
+// vanished with its sandbox, until the user restores or drops it.
+//
+// A workspace's folder in jail's state holds:
+//
+//	BATCH/       the files of one sweep, at their paths from the workspace or from /
+//	BATCH.list   a header, and a line of JSON for each. The first release wrote none
+//	unseen       there until the user has listed them
+package held
+
+import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/state"
+)
+
+const (
+	listHeader = "jail held 2\n"
+	batchTime  = "2006-01-02T150405"
+)
+
+// A Store is what is held for one workspace.
+type Store struct {
+	State, Workspace string
+}
+
+// An Item is a held file, link or directory.
+type Item struct {
+	// Path is where it belongs, and Kept where it is.
+	Path, Kept string
+	// Cause is empty for what the first release held.
+	Cause spec.Cause
+	Time  time.Time
+}
+
+// A line is an Item in a list. Its paths are bytes, as they need not be UTF-8. Kept is
+// relative to the batch, unless the file could not be brought there.
+type line struct {
+	Path  []byte     `json:"path"`
+	Kept  []byte     `json:"kept"`
+	Cause spec.Cause `json:"cause"`
+}
+
+func (s Store) dir() string { return filepath.Join(s.State, "held", state.Key(s.Workspace)) }
+
+// A Batch adds to a Store.
+type Batch struct {
+	Store
+	folder string
+}
+
+// reserve returns where to keep a version of path, and lists it, before anything is moved.
+func (b *Batch) reserve(path string, cause spec.Cause) (kept string, err error) {
+	name := strings.TrimPrefix(strings.TrimPrefix(path, b.Workspace+"/"), "/")
+	if b.folder == "" || paths.Exists(b.folder+"/"+name) {
+		if err := b.begin(); err != nil {
+			return "", err
+		}
+	}
+	kept = b.folder + "/" + name
+	if err := os.MkdirAll(filepath.Dir(kept), 0o700); err != nil {
+		return "", err
+	}
+	// A full disk may still take a rename, and a file without its line is found too.
+	_ = b.note(line{[]byte(path), []byte(name), cause})
+	return kept, nil
+}
+
+func (b *Batch) begin() error {
+	if b.State == "" {
+		return errors.New("there is no home folder to keep it in")
+	}
+	parent, err := state.MakeWorkspaceFolder(b.State+"/held", b.Workspace)
+	if err == nil {
+		b.folder, err = os.MkdirTemp(parent, time.Now().Format(batchTime)+"-")
+	}
+	if err == nil {
+		_ = os.WriteFile(b.folder+".list", []byte(listHeader), 0o600)
+		_ = os.WriteFile(parent+"/unseen", nil, 0o600)
+	}
+	return err
+}
+
+func (b *Batch) note(l line) error {
+	if b.folder == "" {
+		return os.ErrNotExist
+	}
+	list, err := os.OpenFile(b.folder+".list", os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewEncoder(list).Encode(l), list.Close())
+}
+
+// Move takes a file out of an open directory, where it has the last name of path. If the
+// store is full or out of reach, the file stays there under a name that nothing loads.
+func (b *Batch) Move(dir *os.Root, path string, cause spec.Cause) (kept string, err error) {
+	suffix := ".held-by-jail-" + strconv.FormatInt(time.Now().UnixNano(), 36)
+	aside := filepath.Base(path) + suffix
+	if len(aside) > unix.NAME_MAX {
+		aside = suffix
+	}
+	if err := dir.Rename(filepath.Base(path), aside); err != nil {
+		return "", err
+	}
+	if kept, err = b.reserve(path, cause); err == nil {
+		err = moveTree(dir, aside, kept)
+	}
+	if err != nil {
+		kept = filepath.Join(filepath.Dir(path), aside)
+		_ = b.note(line{[]byte(path), []byte(kept), cause}) // the caller tells where it is
+	}
+	return kept, nil
+}
+
+// Copy holds a copy of a file that was meant for path.
+func (b *Batch) Copy(from *os.Root, name, path string, cause spec.Cause) (kept string, err error) {
+	if kept, err = b.reserve(path, cause); err == nil {
+		err = copyWhole(from, name, kept)
+	}
+	return kept, err
+}
+
+// Unseen returns how many items there are, unless the user has seen them all.
+func (s Store) Unseen() int {
+	if s.State == "" || !paths.Exists(s.dir()+"/unseen") {
+		return 0
+	}
+	items, _ := s.List()
+	return len(items)
+}
+
+// MarkSeen ends the reminders.
+func (s Store) MarkSeen() { _ = os.Remove(s.dir() + "/unseen") }

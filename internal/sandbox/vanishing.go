@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
+	"github.com/jail/jail/internal/held"
+)
+
+// In a home, hidden names and these are what tools make for themselves. The programs that
+// they install are not.
+var (
+	scratchInHome = []string{"go/pkg", "snap", "tmp"}
+	workInHome    = []string{".local/bin", ".cargo/bin"}
+)
+
+// holdVanishing holds the work that landed in a private directory, which is about to go.
+// The sandbox must have no process.
+func (s *Sandbox) holdVanishing() (events []event.Event) {
+	planned := s.Spec()
+	if s.private == nil || planned.Workspace == "" {
+		return nil
+	}
+	var found []string
+	for _, home := range planned.Homes {
+		if planned.Mounts[home].Cause == spec.PrivateHome {
+			found = append(found, s.workIn(home, home)...)
+		}
+	}
+	// Most of what lands in a temporary directory is meant to vanish.
+	if parent := paths.Parent(planned.Workspace); !paths.WithinAny(parent, planned.Homes) {
+		for _, entry := range s.privateEntries(parent) {
+			path := filepath.Join(parent, entry.Name())
+			if _, err := s.private.Lstat(planned.Mounts.Backing(path) + "/.git"); err == nil && len(planned.Mounts.Below(path)) == 0 {
+				found = append(found, path)
+			}
+		}
+	}
+
+	const mostTold = 5
+	batch := held.Batch{Store: held.Store{State: s.in.Caller.StateDir, Workspace: planned.Project}}
+	for i, path := range found {
+		note := event.Note(event.Vanished, path, "")
+		if planned.Policy.KeepCaches { // else the policy wants nothing of a run to last
+			note.Cause = event.HeldFromVanishing
+			if _, err := batch.Copy(s.private, planned.Mounts.Backing(path), path, note.Cause); err != nil {
+				events = append(events, event.Note(event.VanishedUnheld, path, explain.Innermost(err).Error()))
+				continue
+			}
+		}
+		if i < mostTold {
+			events = append(events, note)
+		} else if i == mostTold && planned.Policy.KeepCaches {
+			events = append(events, event.Note(event.MoreHeld, "", ""))
+		}
+	}
+	return events
+}
+
+// privateEntries lists a private directory, less its mount points.
+func (s *Sandbox) privateEntries(dir string) []fs.DirEntry {
+	mounts := s.Spec().Mounts
+	if mounts.At(dir).Kind != spec.Private {
+		return nil
+	}
+	entries, _ := fs.ReadDir(s.private.FS(), mounts.Backing(dir))
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return mounts.Has(filepath.Join(dir, entry.Name())) })
+}
+
+// workIn lists the largest parts of a directory in a private home that the host lacks.
+func (s *Sandbox) workIn(home, dir string) (found []string) {
+	for _, entry := range s.privateEntries(dir) {
+		path := dir + "/" + entry.Name()
+		name := path[len(home)+1:]
+		isScratch := strings.HasPrefix(name, ".") || paths.WithinAny(name, scratchInHome)
+		isMixed := paths.AnyUnder(slices.Concat(scratchInHome, workInHome), name) || len(s.Spec().Mounts.Below(path)) > 0
+		switch {
+		case slices.Contains(scratchInHome, name):
+		case entry.IsDir() && isMixed:
+			found = append(found, s.workIn(home, path)...)
+		case isScratch && !paths.WithinAny(name, workInHome) && !s.predatesSandbox(entry):
+		case entry.IsDir() && paths.Resolve(path).IsDir():
+			found = append(found, s.workIn(home, path)...)
+		case s.hasFiles(path):
+			found = append(found, path)
+		}
+	}
+	return found
+}
+
+// predatesSandbox reports whether a file was most likely moved here: mv keeps its time.
+func (s *Sandbox) predatesSandbox(entry fs.DirEntry) bool {
+	var tick unix.Timespec
+	_ = unix.ClockGetres(unix.CLOCK_REALTIME_COARSE, &tick)
+	info, err := entry.Info()
+	return err == nil && info.ModTime().UnixNano() < s.opened.UnixNano()-2*tick.Nano()
+}
+
+func (s *Sandbox) hasFiles(path string) bool {
+	return nil != fs.WalkDir(s.private.FS(), s.Spec().Mounts.Backing(path), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && entry.Type()&fs.ModeSocket == 0 {
+			return fs.ErrExist
+		}
+		return err
+	})
+}
+
+// remindOfHeld is for a command that a person or an agent watches.
+func (s *Sandbox) remindOfHeld() []event.Event {
+	if s.only == nil || !s.only.cmd.Foreground {
+		return nil
+	}
+	if (held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}).Unseen() == 0 {
+		return nil
+	}
+	return []event.Event{event.Note(event.HeldUnseen, "", "")}
+}

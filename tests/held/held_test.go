@@ -1,0 +1,124 @@
+// Package held tests that what jail takes away, or a sandbox would lose, can be had back.
+package held
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/jail/jail/internal/jailtest"
+)
+
+func TestMain(m *testing.M) { jailtest.Main(m) }
+
+type world = jailtest.World
+
+func heldPaths(w *world) string {
+	w.T.Helper()
+	var list struct{ Held []struct{ Path string } }
+	if err := json.Unmarshal([]byte(w.Jail("held", "--json").OK().Stdout), &list); err != nil {
+		w.T.Fatal(err)
+	}
+	var names []string
+	for _, item := range list.Held {
+		names = append(names, strings.NewReplacer(w.Workspace+"/", "", w.Home, "~").Replace(item.Path))
+	}
+	return strings.Join(names, " ")
+}
+
+func expectHeld(w *world, want string) {
+	w.T.Helper()
+	if got := heldPaths(w); got != want {
+		w.T.Errorf("held: %q, want %q", got, want)
+	}
+}
+
+func TestListShowRestoreAndDrop(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Jail("held").OK().Says("nothing is held")
+		w.Inside("echo first > .mcp.json; mkdir .claude; echo hook > .claude/settings.json").OK()
+		w.Inside(`printf 'second\033[2J\n' > .mcp.json`).OK()
+		w.Inside("true").OK().Says("jail held")
+		w.Inside("true").OK().Says("jail held")
+		w.Jail("held").OK().Says(".claude", ".mcp.json", "protected name")
+		w.Inside("true").OK().Omits("jail:")
+
+		w.Jail("held", "diff").OK().Says("+hook", "+second").Omits("first", "\x1b")
+		w.Jail("held", "restore", "other").Exits(125).Says("nothing is held at other")
+		w.Jail("held", "restore", ".claude/settings.json").Exits(125).Says(".claude is held as a whole")
+		w.Write(".mcp.json", "mine")
+		w.Jail("held", "restore").OK().Says("restored .claude", "what it replaced is held")
+		w.Outside("cat .mcp.json .claude/settings.json").Says("second", "hook")
+		w.Inside("true").OK().Omits("jail:")
+		w.Jail("held", "restore", ".mcp.json").OK()
+		w.Outside("cat .mcp.json").Says("mine")
+
+		w.Jail("held", "drop").OK().Says("dropped 2 items")
+		expectHeld(w, "")
+		w.Jail("clean").OK().Omits("--held drops")
+	})
+}
+
+func TestWorkInThePrivateHomeIsHeld(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Write("data/a", "only copy")
+		w.Write(".notes", "old")
+		w.Write("~/Backups/earlier", "")
+		w.Outside("sleep 0.05")
+		w.Inside(`mkdir -p ~/Backups ~/go/bin ~/go/pkg/sumdb ~/.config/tool ~/.local/bin ~/empty; mv data ~/Backups; mv .notes ~
+			touch ~/go/bin/tool ~/.local/bin/tool ~/go/pkg/sumdb/x ~/.config/tool/x ~/.history /tmp/x`).OK().Says("Backups/data", "jail held restore")
+		expectHeld(w, "~/.local/bin/tool ~/.notes ~/Backups/data ~/go/bin")
+
+		w.Jail("held", "restore").OK().Says("outside the workspace")
+		if w.Exists("~/.local/bin") {
+			t.Error("a program was installed without being named")
+		}
+		w.Jail("held", "restore", w.Path("~/Backups")).OK()
+		w.Outside("cat ~/Backups/data/a ~/Backups/earlier").Says("only copy")
+		w.Jail("held", "drop").OK()
+
+		w.Inside("touch ~/x", "-p", "untrusted").OK().Says("gone with the sandbox")
+		expectHeld(w, "")
+	})
+}
+
+func TestWhatIsHeldOnAnotherFileSystemIsFaithful(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		stateDir := strings.TrimSpace(w.Outside("mktemp -d -p /dev/shm").Stdout)
+		t.Cleanup(func() { os.RemoveAll(stateDir) })
+		w.Env = append(w.Env, "XDG_STATE_HOME="+stateDir)
+		const make = `mkdir -p $d/sub "$d/$(printf 'a\377\nb')"; cd $d; echo key > key; chmod 600 key; ln key twin; ln -s key link; mkfifo pipe
+			echo start > sparse; truncate -s 10G sparse; echo end >> sparse; touch -d 2001-02-03 key sparse pipe; chmod 750 sub`
+		const describe = `cd $d; find . -printf '%p %M %n %l\n' | sort; find . -type f -printf '%p %s %T@ %k\n' | sort; head -1 sparse; tail -c4 sparse`
+		w.Outside("d=control; " + make)
+		w.Inside("d=.claude; " + make).OK().Says("moved it out")
+		w.Jail("held", "restore").OK()
+		if got, want := w.Outside("d=.claude; "+describe).Stdout, w.Outside("d=control; "+describe).Stdout; got != want {
+			t.Errorf("restored:\n%s\nwant:\n%s", got, want)
+		}
+	})
+}
+
+func TestRestoreFollowsNoLinkOfACommands(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Mkdir("~/other")
+		w.Inside("mkdir a; touch a/.mcp.json").OK()
+		w.Inside("rmdir a; ln -s ~/other a").OK()
+		w.Jail("held", "restore").Exits(1).Says("link", "it is still in")
+		if w.Exists("~/other/.mcp.json") {
+			t.Error("it went through the link")
+		}
+		w.Outside("rm a; jail held restore; test -e a/.mcp.json")
+	})
+}
+
+func TestAVersionOfATrackedEditorFileIsOneCommandAway(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Write(".vscode/tasks.json", "mine\n")
+		w.Outside("git init -q; git add .; git commit -qm first")
+		w.Inside("echo new > .vscode/tasks.json").OK().Says("unchanged")
+		w.Jail("held", "diff").OK().Says("-mine", "+new")
+		w.Outside("jail held restore .vscode; cat .vscode/tasks.json").Says("new")
+	})
+}
