@@ -78,7 +78,10 @@ func (f *finder) locations(t toolchain, pathEntries []string) []string {
 
 func (f *finder) showToolchain(t toolchain, root string) {
 	if t.parts == nil {
-		f.show(root)
+		if real, added := f.show(root); added {
+			entries, _ := paths.List(real, maxEntries)
+			f.withholdSecrets(real, entries)
+		}
 	}
 	for _, part := range expand(root, t.parts) {
 		f.show(part)

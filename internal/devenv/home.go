@@ -13,6 +13,9 @@ import (
 	"github.com/jail/jail/internal/homefiles"
 )
 
+// Links are looked for down to linkDepth in each known directory, and in maxHomeDirs in all.
+const linkDepth, maxHomeDirs = 3, 2048
+
 // A homeScan finds the user's credentials and settings, with one listing for each
 // directory that has any.
 type homeScan struct {
@@ -32,16 +35,16 @@ type listing struct {
 
 // FindHome tells the planner of the user's credentials and settings: in the homes, where
 // variables move them, and where links in them lead, as into a dotfiles repository.
-// It returns the settings that variables moved.
-func FindHome(d *plan.Draft, environ spec.Environ) (moved []string) {
-	h := homeScan{draft: d, listed: map[string]*listing{}, budget: 256}
+// It returns the settings that variables moved, and whether it reached its bound.
+func FindHome(d *plan.Draft, environ spec.Environ) (moved []string, crowded bool) {
+	h := homeScan{draft: d, listed: map[string]*listing{}, budget: maxHomeDirs}
 	withhold := func(path string) { d.Withhold(path, spec.Credentials) }
 	for _, home := range d.Spec().Homes {
 		for _, name := range homefiles.Credentials {
-			h.find(home, name, 1, withhold)
+			h.find(home, name, withhold)
 		}
 		for _, name := range homefiles.Settings {
-			h.find(home, name, 3, d.Guard)
+			h.find(home, name, d.Guard)
 		}
 	}
 	for _, mover := range movers {
@@ -50,7 +53,7 @@ func FindHome(d *plan.Draft, environ spec.Environ) (moved []string) {
 				continue
 			}
 			for _, name := range paths.Under(homefiles.Credentials, mover.from) {
-				h.findAt(place+name[len(mover.from):], 1, withhold)
+				h.findAt(place+name[len(mover.from):], withhold)
 			}
 			for _, name := range paths.Under(homefiles.Settings, mover.from) {
 				moved = append(moved, place+name[len(mover.from):])
@@ -58,9 +61,9 @@ func FindHome(d *plan.Draft, environ spec.Environ) (moved []string) {
 		}
 	}
 	for _, path := range moved {
-		h.findAt(path, 3, d.Guard)
+		h.findAt(path, d.Guard)
 	}
-	return moved
+	return moved, h.budget < 0
 }
 
 // isMoved reports whether a variable's value is a place of its own. One that is a home or
@@ -75,7 +78,7 @@ func (h *homeScan) isMoved(place, from string) bool {
 }
 
 // find reports a path below a home, unless it is missing and no command can make it.
-func (h *homeScan) find(home, name string, depth int, report func(string)) {
+func (h *homeScan) find(home, name string, report func(string)) {
 	for dir, rest := h.list(home), name; ; {
 		part, below, nested := strings.Cut(rest, "/")
 		kind, exists := dir.types[part]
@@ -83,7 +86,7 @@ func (h *homeScan) find(home, name string, depth int, report func(string)) {
 			return
 		}
 		if kind != unix.DT_DIR || !nested {
-			h.findAt(home+"/"+name, depth, report)
+			h.findAt(home+"/"+name, report)
 			return
 		}
 		dir, rest = h.list(dir.path+"/"+part), below
@@ -104,32 +107,35 @@ func (h *homeScan) list(dir string) *listing {
 	return h.listed[dir]
 }
 
-// findAt reports a path, and the links in it down to a depth.
-func (h *homeScan) findAt(path string, depth int, report func(string)) {
+// findAt reports a path, and the links in it.
+func (h *homeScan) findAt(path string, report func(string)) {
 	report(path)
-	if found := h.draft.Resolve(path); found.IsDir() {
-		h.findLinks(found.Path, depth, report)
+	if found := h.draft.Resolve(path); found.IsDir() && !homefiles.IsApplicationData(path) {
+		h.findLinks(found.Path, linkDepth, report)
 	}
 }
 
 func (h *homeScan) findLinks(dir string, depth int, report func(string)) {
-	if depth == 0 || h.budget == 0 {
+	if depth == 0 {
 		return
 	}
-	h.budget--
+	if h.budget--; h.budget < 0 {
+		return
+	}
 	entries, _ := paths.List(dir, maxEntries)
 	for _, entry := range entries {
 		path := dir + "/" + entry.Name
 		if entry.Type == unix.DT_LNK && h.leadsToUsersFile(path) {
 			report(path)
 		}
-		if entry.Type == unix.DT_DIR && !slices.Contains(downloads, entry.Name) {
+		isDownload := depth == linkDepth && slices.Contains(downloads, entry.Name)
+		if entry.Type == unix.DT_DIR && !isDownload {
 			h.findLinks(path, depth-1, report)
 		}
 	}
 }
 
-// downloads are the directories among settings that a tool fills with others' code.
+// downloads are the directories at the top of a tool's settings that it fills with others' code.
 var downloads = []string{".git", "node_modules", "plugins", "plugged", "bundle", "pack", "elpa", "straight", "eln-cache"}
 
 // leadsToUsersFile rules out the links to the system, to a device and to a whole project.

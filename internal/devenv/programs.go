@@ -87,11 +87,15 @@ func (f *finder) notePrograms(dir string, entries []paths.Entry) {
 	}
 }
 
-// showProgram shows the program that a link leads to. A doubtful link may lead only to
+// showProgram shows the program that a link leads to. A link that a command could have made
+// shows nothing new outside that command's reach. Another doubtful one may lead only to
 // what is plainly a toolchain's, or stay in the prefix that it is in.
 func (f *finder) showProgram(link, prefix string) {
 	target := f.draft.Resolve(link)
 	if !target.Is(unix.S_IFREG) || target.Mode&0o111 == 0 || isSecret(f.draft, target) {
+		return
+	}
+	if f.written.Escapes(target) && !f.shown(target.Path) {
 		return
 	}
 	modules, _, isPackage := strings.Cut(target.Path, "/node_modules/")

@@ -139,8 +139,11 @@ var wordings = []phrase{
 	{event.IndexUnreadable, "git's index {path} could not be read to its end; to make it anew, remove it and run git reset"},
 	{event.AppearedUncovered, "{path} was written during the run, perhaps not by the command, which could read it"},
 	{event.CameWithClone, "{path} came with a repository that the command cloned, and stays; look at it before you open that folder in an editor or agent"},
-	{event.HardLinked, "{path} is hidden, but has a second name, under which it may be read; give it a copy of its own"},
+	{event.HardLinked, "{path} has a second name, a hard link, which jail cannot cover; replace it with a copy"},
 	{event.NotRecorded, "jail could not record what this run can write ({subject}), so later runs may trust it; set XDG_STATE_HOME to a writable folder"},
+	{event.HomeNotSearched, "your home's credentials and settings have over 2,048 folders, so a link from there into the sandbox may be missed; --hide or --protect what it leads to"},
+	{event.OnlyInIndex, "git's index now has a version of the protected {path} that is neither yours nor the one on disk; look before you commit: git diff HEAD -- {'subject'}, and again with --cached"},
+	{event.RedactedAndTracked, "{path} is shown without its credentials, and a commit inside would take it so; to show it whole: --unhide {path}"},
 	{event.NotMovedOut, "{path} could not be moved out"},
 
 	// What happened in a sandbox, or is worth knowing before.

@@ -21,14 +21,28 @@ var Credentials = strings.Fields(`
 	.m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties .bundle/config .nuget/NuGet/NuGet.Config
 	.composer/auth.json .config/composer/auth.json .cache/huggingface/token .cache/huggingface/stored_tokens .kaggle
 	.claude/.credentials.json .claude.json .codex/auth.json .gemini/oauth_creds.json .gemini/.env .local/share/opencode/auth.json
+	.bash_history .zsh_history .local/share/fish/fish_history .python_history .psql_history .mysql_history .node_repl_history` + applicationData)
+
+// applicationData is large, and nobody links files into it by hand.
+const applicationData = `
 	.mozilla .config/mozilla .thunderbird .config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge
-	.config/vivaldi .config/Slack .config/Signal .config/discord .var/app snap/firefox snap/chromium
-	.bash_history .zsh_history .local/share/fish/fish_history .python_history .psql_history .mysql_history .node_repl_history`)
+	.config/vivaldi .config/Slack .config/Signal .config/discord .var/app snap/firefox snap/chromium`
+
+// IsApplicationData reports whether one of Credentials, in any home, is a browser's or the like.
+func IsApplicationData(path string) bool {
+	for name := range strings.FieldsSeq(applicationData) {
+		if strings.HasSuffix(path, "/"+name) {
+			return true
+		}
+	}
+	return false
+}
 
 // Settings lists, below a home, what a shell, the desktop, an editor, an agent, git,
 // a package manager or jail acts on unasked.
 var Settings = strings.Fields(`
 	.profile .bashrc .bash_profile .bash_login .bash_logout .bash_aliases .bashrc.d .config/fish .config/nushell .config/zsh
+	.bashrc.local .zshrc.local .zshrc.d .aliases .functions .exports .claude/statusline.sh .claude/statusline-command.sh
 	.zshrc .zshenv .zprofile .zlogin .zlogout .tmux.conf .config/tmux .direnvrc .config/direnv .config/mise
 	.config/autostart .config/systemd .config/environment.d .xprofile .xinitrc .xsession .ssh/config .ssh/rc .ssh/authorized_keys
 	.vimrc .vim .config/nvim .emacs .emacs.d .config/emacs .config/helix .config/zed

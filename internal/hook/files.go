@@ -14,16 +14,19 @@ import (
 	"syscall"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
+	"github.com/jail/jail/internal/workspace"
 	"github.com/jail/jail/jail"
 )
 
 // A fence holds an agent's own file tools, which run outside the sandbox, to the
 // paths that its commands can reach.
 type fence struct {
-	plan   *jail.Plan
-	staged bool
+	plan      *jail.Plan
+	staged    bool
+	workspace string
 	// read and write list folders that are open beyond the plan.
 	read, write []string
 }
@@ -38,7 +41,7 @@ func (j Judge) holdFiles(c *Call) (Answer, error) {
 	if err != nil {
 		return Answer{}, err
 	}
-	f := &fence{plan: plan, staged: j.Policy.Files.Access == jail.AccessReview}
+	f := &fence{plan: plan, workspace: state.RealPath(j.Session.Workspace), staged: j.Policy.Files.Access == jail.AccessReview}
 	if c.agent.own != nil {
 		f.read, f.write = c.agent.own(c)
 	}
@@ -67,7 +70,22 @@ func (f *fence) holdPath(c *Call, temp string) Answer {
 	if refusal != "" {
 		return deny(refusal)
 	}
+	if c.tool.kind == writes {
+		f.noteWrite(path, c.outcomes)
+	}
 	return answer
+}
+
+// noteWrite keeps a secret file that the agent writes readable to it and its commands.
+func (f *fence) noteWrite(path string, outcomes func(before string) []string) {
+	real := paths.Resolve(path).Path
+	if !names.OfPath(real).Confidential() || f.refusal(reads, path) != "" {
+		return
+	}
+	before, _ := paths.ReadSmall(real)
+	for _, after := range outcomes(string(before)) {
+		workspace.NoteContent(state.State(os.Getenv), f.workspace, real, []byte(after))
+	}
 }
 
 // refusal says why a tool may not touch path, or is "" if it may.

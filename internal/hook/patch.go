@@ -19,6 +19,7 @@ func (f *fence) holdPatch(c *Call, patch string) Answer {
 			refusal := f.refusal(writes, path)
 			if refusal == "" {
 				refusal = dotenvRefusal(path, file.outcomes)
+				f.noteWrite(path, file.outcomes)
 			}
 			if refusal != "" {
 				return deny(refusal)

@@ -58,7 +58,7 @@ func (t *tree) encode() []byte {
 		if !r.Whole || !paths.Exists(r.GitDir) {
 			continue
 		}
-		out.list([]string{r.Tree, r.GitDir, r.Common})
+		out.list([]string{r.Tree, r.GitDir, r.Common, r.SettingsSum})
 		out.stamp(r.stamp)
 		out.list(r.settings)
 		out.list(r.unskipped)
@@ -101,8 +101,8 @@ func (t *tree) decode(content string) (ok bool) {
 		t.byPath[f.path], t.walked[i] = f, f
 	}
 	for in.rest != "" {
-		dirs := append(in.list(), "", "", "")
-		r := &Tracked{Repo: git.Repo{Tree: dirs[0], GitDir: dirs[1], Common: dirs[2]}, Whole: true, Confidential: map[string]string{}}
+		dirs := append(in.list(), "", "", "", "")
+		r := &Tracked{Repo: git.Repo{Tree: dirs[0], GitDir: dirs[1], Common: dirs[2]}, Whole: true, SettingsSum: dirs[3], Confidential: map[string]string{}}
 		r.stamp, r.settings, r.unskipped = in.stamp(), in.list(), in.list()
 		for range in.count() {
 			name := in.text()

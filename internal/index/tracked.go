@@ -2,6 +2,8 @@ package index
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -20,6 +22,8 @@ type Tracked struct {
 	Whole bool
 	// Confidential holds the object ids of the files that may hold a secret, by path from the top.
 	Confidential map[string]string
+	// SettingsSum changes with the entries for protected names.
+	SettingsSum string
 
 	// settings lists the protected names with tracked files, and unskipped what git
 	// tracks or enters in skipped folders. Both are sorted paths from the top.
@@ -51,18 +55,23 @@ func (t *Tracked) HasSettings(path string) bool {
 func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 	t = &Tracked{Repo: repo, Confidential: map[string]string{}, stamp: stamp}
 	settings, unskipped := map[string]bool{}, map[string]bool{}
-	dir := "/"
+	dir, inSettings, sum := "/", "", sha256.New()
 	whole, split := repo.ScanIndex(func(e git.Entry) bool {
 		count++
 		cut := bytes.LastIndexByte(e.Name, '/')
 		if !e.Gitlink && string(e.Name[:max(cut, 0)]) != dir {
 			dir = string(e.Name[:max(cut, 0)])
-			settings[names.ProtectedPart(dir)] = true
+			inSettings = names.ProtectedPart(dir)
+			settings[inSettings] = true
 			for _, part := range packagesAbove(dir) {
 				unskipped[part] = true
 			}
 		}
-		switch kind := names.Of("/"+dir, string(e.Name[cut+1:])); {
+		kind := names.Of("/"+dir, string(e.Name[cut+1:]))
+		if inSettings != "" || kind.Protected() {
+			fmt.Fprintf(sum, "%s\x00%s", e.Name, e.ID)
+		}
+		switch {
 		case e.Gitlink: // it may lie behind a link, or in a folder that is skipped
 			unskipped[string(e.Name)] = true
 		case kind.Confidential():
@@ -72,6 +81,7 @@ func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 		}
 		return true
 	})
+	t.SettingsSum = string(sum.Sum(nil))
 	if split { // its other file can change by itself
 		t.stamp = unknown
 	}

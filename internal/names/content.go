@@ -13,9 +13,18 @@ var secretWords = []string{"token", "secret", "password", "passwd", "passphrase"
 // users and passwords in its URLs. A value that names a variable is no credential.
 func WithoutTokens(content string) (_ string, changed bool) {
 	var kept strings.Builder
+	continued := -1 // the indentation of a dropped line whose value goes on
 	for line := range strings.Lines(content) {
-		if line, _ = WithoutUserinfo(line); !setsCredential(line) {
+		trimmed := strings.TrimSpace(line)
+		indentation := len(line) - len(strings.TrimLeft(line, " \t"))
+		if continued >= 0 && indentation > continued {
+			continue
+		}
+		line, _ = WithoutUserinfo(line)
+		if continued = -1; !setsCredential(line) {
 			kept.WriteString(line)
+		} else if strings.ContainsAny(trimmed[len(trimmed)-1:], `>|-+\`) && trimmed[0] != '<' {
+			continued = indentation
 		}
 	}
 	return kept.String(), kept.String() != content
@@ -28,17 +37,28 @@ func setsCredential(line string) bool {
 		isSetting := slices.ContainsFunc([]string{"bundle_build__", "bundle_local__", "bundle_mirror__", "bundle_gem__"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		return !isSetting && value != ""
 	}
+	if key, value, _ := strings.Cut(lower, "="); !strings.ContainsAny(strings.TrimSpace(key), "<# ") {
+		key, value = strings.TrimSpace(key), strings.Trim(value, "\"' \t\r\n")
+		shortName := slices.ContainsFunc([]string{"key", "pass", "pwd", ".pat", "_pat"}, func(end string) bool { return strings.HasSuffix(key, end) })
+		if shortName && isLiteral(value) {
+			return true
+		}
+	}
 	for _, word := range secretWords {
 		_, rest, found := strings.Cut(lower, word)
 		rest = strings.TrimLeftFunc(rest, func(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("_-.", r) })
 		isKey := rest != "" && strings.ContainsRune("=: \t\"'", rune(rest[0])) && !strings.HasPrefix(rest, ":registry")
 		value := strings.Trim(strings.TrimPrefix(strings.TrimLeft(rest, "=: \t\"'"), "value="), "\"'\r\n \t")
-		isVariable := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "%")
-		if found && isKey && !isVariable && !slices.Contains([]string{"", "true", "false"}, value) {
+		if found && isKey && isLiteral(value) {
 			return true
 		}
 	}
 	return false
+}
+
+func isLiteral(value string) bool {
+	isVariable := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "%")
+	return !isVariable && !slices.Contains([]string{"", "true", "false"}, value)
 }
 
 // WithoutUserinfo returns a text less the users and passwords in its HTTP URLs.

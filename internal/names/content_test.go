@@ -10,6 +10,8 @@ func TestWithoutTokens(t *testing.T) {
 		"//npm.example.com/:_authToken=abc\n":                  "",
 		"_auth = \"abc\"\r\n":                                  "",
 		"    npmAuthToken: abc\n":                              "",
+		"gpr.key=abc\nossrhPass = abc\n":                       "",
+		"  npmAuthToken: >-\n    abc\n  other: 1\n":            "  other: 1\n",
 		"signing.password=abc":                                 "",
 		`<add key="ClearTextPassword" value="abc" />`:          "",
 		"BUNDLE_GEMS__EXAMPLE__COM: \"me:abc\"\n":              "",
@@ -20,7 +22,7 @@ func TestWithoutTokens(t *testing.T) {
 		}
 	}
 	for _, line := range []string{
-		"//npm.example.com/:_authToken=${NPM_TOKEN}\n", "always-auth=true\n", "@secret:registry=https://npm.example.com/\n",
+		"//npm.example.com/:_authToken=${NPM_TOKEN}\n", "always-auth=true\n", `<add key="a" value="b" />`, "keyAlias=a\n", "@secret:registry=https://npm.example.com/\n",
 		"BUNDLE_BUILD__PG: \"--with-pg\"\n", "repo = ssh://git@example.com/a\n", "url = https://example.com/@scope/a\n",
 	} {
 		if got, changed := WithoutTokens(line); changed {

@@ -31,13 +31,15 @@ type outside struct {
 	projects []string
 	// movedSettings lists the user's settings that a variable leads to.
 	movedSettings []string
+	// homeCrowded says that some of them were not searched for links.
+	homeCrowded bool
 }
 
 func (s *sources) written() *state.Written { return s.in.Caller.Written.(*state.Written) }
 
 func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 	caller := s.in.Caller
-	s.movedSettings = devenv.FindHome(d, caller.Environ)
+	s.movedSettings, s.homeCrowded = devenv.FindHome(d, caller.Environ)
 	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
 	p, s.projects = devenv.ProposeTools(d, caller, s.written(), s.userGit)
 	for _, variable := range state.IgnoredVariables(caller.Environ.Get) {

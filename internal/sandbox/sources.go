@@ -81,12 +81,20 @@ func (s *sources) GitDir(workspace string) string {
 }
 
 func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
-	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: s.userGit.Settings, Ignores: s.userGit.Ignores, Also: s.projects}
+	// What holds only for other repositories must stay as it is too.
+	anywhere := git.Loader{Home: d.Spec().Home, Always: true}
+	userGit := anywhere.Load(git.UserFiles(d.Spec().Home, s.in.Caller.Environ.Get)...)
+	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: userGit, Ignores: s.userGit.Ignores, Also: s.projects}
 	if s.sandbox != nil {
 		options.Earlier = s.sandbox.view
 	}
 	s.view, found = workspace.Look(d, options)
-	found.Settings = slices.Concat(found.Settings, s.userGit.Files)
+	found.Settings = slices.Concat(found.Settings, anywhere.Files, s.userGit.Files)
+	if s.homeCrowded {
+		for _, guarantee := range []string{"read", "protect"} {
+			found.Gaps[guarantee] = append(found.Gaps[guarantee], spec.Reason{Cause: event.HomeNotSearched})
+		}
+	}
 	return found
 }
 

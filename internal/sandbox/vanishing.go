@@ -49,7 +49,7 @@ func (s *Sandbox) holdVanishing() (events []event.Event) {
 	batch := held.Batch{Store: held.Store{State: s.in.Caller.StateDir, Workspace: planned.Project}}
 	for i, path := range found {
 		note := event.Note(event.Vanished, path, "")
-		if planned.Policy.KeepCaches { // else the policy wants nothing of a run to last
+		if planned.Policy.KeepCaches && s.hasFiles(path) { // without caches, nothing of a run is meant to last
 			note.Cause = event.HeldFromVanishing
 			if _, err := batch.Copy(s.private, planned.Mounts.Backing(path), path, note.Cause); err != nil {
 				events = append(events, event.Note(event.VanishedUnheld, path, explain.Innermost(err).Error()))
@@ -89,7 +89,7 @@ func (s *Sandbox) workIn(home, dir string) (found []string) {
 		case isScratch && !paths.WithinAny(name, workInHome) && !s.predatesSandbox(entry):
 		case entry.IsDir() && paths.Resolve(path).IsDir():
 			found = append(found, s.workIn(home, path)...)
-		case s.hasFiles(path):
+		case s.hasFiles(path), dir == paths.Parent(s.Spec().Workspace):
 			found = append(found, path)
 		}
 	}

@@ -43,29 +43,43 @@ func (c Command) likelyWrote(path string, version index.Stamp) bool {
 }
 
 // holdsNothingNew reports whether each word of a file's content is one that the command
-// had anyway: on its command line, in the version before, or in a template beside it.
+// had anyway: on its command line, in the version before, in a template beside it, or in a
+// file of the same name that it could read.
 // Then it does not matter who wrote the file.
-func (w *sweep) holdsNothingNew(path, content string, last Command) bool {
+func (w *sweep) holdsNothingNew(path, content string, args []string) bool {
 	had := map[string]bool{}
 	add := func(text string) {
 		for _, word := range words(text) {
 			had[word] = true
 		}
 	}
-	commandLine := strings.Join(last.Args, " ")
+	commandLine := strings.Join(args, " ")
 	add(commandLine + " " + strings.ReplaceAll(commandLine, `\n`, " ") + " " + w.View.contents[w.moves.then(path)])
-	dir := filepath.Dir(path)
-	entries, _ := paths.List(dir, maxEntries)
-	for _, entry := range entries {
-		file := dir + "/" + entry.Name
+	sources := w.templatesBeside(path)
+	for shown := range w.View.shown {
+		if filepath.Base(shown) == filepath.Base(path) {
+			sources = append(sources, shown)
+		}
+	}
+	for _, file := range sources {
 		// The command could have copied the user's secret into one that has changed.
-		if entry.Type == unix.DT_REG && names.Of(dir, entry.Name) == names.Template && !modifiedAfter(file, w.start) &&
-			w.spec.Mounts.At(w.moves.then(file)).ShowsHost() {
-			template, _ := paths.ReadSmall(file)
-			add(string(template))
+		if !modifiedAfter(file, w.start) && paths.Type(file) == unix.DT_REG && w.spec.Mounts.At(w.moves.then(file)).ShowsHost() {
+			text, _ := paths.ReadSmall(file)
+			add(string(text))
 		}
 	}
 	return !slices.ContainsFunc(words(content), func(word string) bool { return !had[word] })
+}
+
+func (w *sweep) templatesBeside(path string) (templates []string) {
+	dir := filepath.Dir(path)
+	entries, _ := paths.List(dir, maxEntries)
+	for _, entry := range entries {
+		if entry.Type == unix.DT_REG && names.Of(dir, entry.Name) == names.Template {
+			templates = append(templates, dir+"/"+entry.Name)
+		}
+	}
+	return templates
 }
 
 func words(text string) []string {

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -17,7 +16,7 @@ import (
 )
 
 func digest(path string, file history.File) string {
-	return fmt.Sprintf("/%x", sha256.Sum256(fmt.Append(nil, path, file)))
+	return contentDigest(path, fmt.Append(nil, file))
 }
 
 // settleEditor deals with the changes to an editor's directory with tracked files, which

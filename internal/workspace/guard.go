@@ -68,7 +68,7 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 		var left []string
 		left, g.afterKill = g.store.Unswept(view.leftovers)
 		for _, path := range left {
-			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
+			events = append(events, event.Note(event.LeftByKilledRun, path, ""), event.Gap("protect", event.LeftByKilledRun, path))
 		}
 		g.unmark = g.store.Mark()
 	}
@@ -83,7 +83,7 @@ func (g *Guard) Begin(s *spec.Spec, view *View) {
 	}
 	if view != g.View {
 		if !g.writes { // it has not looked for a run that was killed
-			view.vouching = nil
+			clear(view.vouching)
 		}
 		view.remember(g.afterKill)
 		g.View, g.afterKill, g.formers = view, false, nil

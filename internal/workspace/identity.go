@@ -68,9 +68,10 @@ func anyModifiedAfter(path string, m index.Moment) (modified bool) {
 	return modified
 }
 
+// hasHardLinks reports whether a file has a second name, which no cover would guard.
 func hasHardLinks(path string) bool {
 	var stat unix.Stat_t
-	return unix.Stat(path, &stat) == nil && stat.Nlink > 1
+	return unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1
 }
 
 // commandCouldEnter reports whether a command could get into a folder that jail cannot list.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/rand"
 	"errors"
 	"os"
 	"path/filepath"
@@ -123,6 +124,24 @@ func (k *keeper) switchTo(path string, content []byte, mode os.FileMode, saveFor
 	} else if done {
 		k.events = append(k.events, event.Note(event.Switched, path, ""))
 	}
+}
+
+func (k *keeper) copyOntoItself(path string) {
+	k.change(path, func(dir *os.Root, name string) (string, error) {
+		info, err := dir.Lstat(name)
+		if err != nil {
+			return "", err
+		}
+		content, err := paths.ReadSmall(path)
+		if err != nil {
+			return "", err
+		}
+		temp := name + "." + rand.Text()
+		if err := create(dir, temp, content, info.Mode().Perm()); err != nil {
+			return "", err
+		}
+		return "", dir.Rename(temp, name)
+	})
 }
 
 func (k *keeper) removeIfEmpty(path string) {

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"iter"
 	"maps"
@@ -27,13 +28,14 @@ const (
 
 // The kinds of fact. Each but searched and suspected lets jail cover less.
 const (
-	made        = "m" // a work tree or bare repository that a run made
-	cloned      = "c" // settings that came with such a work tree, with their signature
-	searched    = "f" // a folder in a skipped one, where something was covered
-	commandsOwn = "o" // a confidential file that a command wrote, with that version
-	vouched     = "v" // one that the user tracks
-	suspected   = "h" // one that a command may have added to git's index; or a folder, for all in it
-	usersOwn    = "u" // the digest of an editor's file that the user had, and git took away
+	made            = "m" // a work tree or bare repository that a run made
+	cloned          = "c" // settings that came with such a work tree, with their signature
+	searched        = "f" // a folder in a skipped one, where something was covered
+	commandsOwn     = "o" // a confidential file that a command wrote, with that version
+	vouched         = "v" // one that the user tracks, with a digest of the tokens in it
+	commandsContent = "d" // the digest of one that an agent or a reviewed command wrote
+	suspected       = "h" // one that a command may have added to git's index; or a folder, for all in it
+	usersOwn        = "u" // the digest of an editor's file that the user had, and git took away
 )
 
 // maxFacts bounds the facts of one kind that are about no file on the disk.
@@ -99,6 +101,15 @@ func (k *known) list(owner, kind string) (found []string) {
 	return found
 }
 
+func (k *known) has(owner, kind string) bool {
+	for key := range k.record(owner) {
+		if strings.HasPrefix(key, kind) {
+			return true
+		}
+	}
+	return false
+}
+
 func (k *known) set(owner, kind, path, value string) {
 	if old, ok := k.get(owner, kind, path); ok && old == value {
 		return
@@ -134,6 +145,20 @@ func DistrustIndex(stateDir, tree string, entries []git.Entry) {
 		}
 	})
 	k.save()
+}
+
+// NoteContent is for what is about to reach the host from a command or an agent, other than
+// through a sandbox. While the file has that content, it is no secret from them.
+func NoteContent(stateDir, workspace, path string, content []byte) {
+	if names.OfPath(path).Confidential() {
+		k := newKnown(stateDir)
+		k.set(workspace, commandsContent, contentDigest(path, content), "")
+		k.save()
+	}
+}
+
+func contentDigest(path string, content []byte) string {
+	return fmt.Sprintf("/%x", sha256.Sum256(append([]byte(path+"\x00"), content...)))
 }
 
 func (k *known) isSuspect(owner, path string) bool {
@@ -173,7 +198,7 @@ func (k *known) merge(dir, owner string, newer map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(facts)) {
 		kind, path := key[:1], key[1:]
 		keep := paths.Exists(path)
-		if kind == suspected || kind == usersOwn {
+		if kind == suspected || kind == usersOwn || kind == commandsContent {
 			keep = counts[kind] <= maxFacts || path == owner
 		}
 		if keep {

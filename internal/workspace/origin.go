@@ -114,7 +114,7 @@ func filesAt(repo *index.Tracked, queue []string) map[string]history.File {
 			if found.Exists() {
 				queue = append(queue, found.Path)
 			}
-		} else if content, err := paths.ReadSmall(path); err == nil {
+		} else if content, err := paths.ReadSmall(path); err == nil && !hasHardLinks(path) {
 			files[path] = history.File{ID: string(repo.BlobID(content))}
 		}
 		return nil
@@ -131,10 +131,15 @@ func filesAt(repo *index.Tracked, queue []string) map[string]history.File {
 }
 
 // usersVersions returns those of a repository's files whose content the user had at that
-// path, on the disk or in a commit that no jailed command made. For a work tree that a run
+// path, on the disk or in a commit that no jailed command made. For a clone that a run
 // made, the commits are those of the repository around it.
 func (w *sweep) usersVersions(repo *index.Tracked, files map[string]history.File) map[string]bool {
 	var watch *history.Watch
+	for tree, other := range w.View.found.Repos {
+		if other.Common == w.moves.then(repo.Common) && w.histories[tree] != nil {
+			watch = w.histories[tree]
+		}
+	}
 	for outer := repo; outer != nil && watch == nil; outer = w.now.RepoOf(outer.Tree) {
 		watch = w.histories[w.moves.then(outer.Tree)]
 	}

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/protect"
 )
 
 // vetRepos keeps what no mount protects from leading git to code.
@@ -35,6 +37,7 @@ func (w *sweep) vetPointer(tree string) {
 	isDir := paths.Type(pointer) == unix.DT_DIR
 	leadsToRepo := isVetted && git.IsGitDir(repo.GitDir)
 	isNew := !w.View.loose[w.moves.then(tree)]
+	w.unshare(pointer)
 	if isNew && isDir && !w.made[tree] {
 		history.Disown(w.store.State, repo)
 	}
@@ -95,6 +98,9 @@ func (w *sweep) vetGitDir(dir string) {
 	if isBare && createdAfter(dir, w.start) {
 		w.View.known.set(w.moves.now(w.View.workspace), made, dir, "")
 	}
+	for _, name := range git.Controls {
+		w.unshare(dir + "/" + name)
+	}
 	for _, hazard := range git.Hazards(paths.Disk, dir) {
 		control := hazard.Path
 		if paths.Parent(control) != dir {
@@ -118,6 +124,15 @@ func (w *sweep) vetGitDir(dir string) {
 	}
 }
 
+// unshare gives a new file of git's a copy of its own, if a later run could write it by
+// another name.
+func (w *sweep) unshare(path string) {
+	if !w.live && paths.Type(path) == unix.DT_REG && hasHardLinks(path) && w.isNew(path) {
+		w.makeSearchable(paths.Parent(path))
+		w.keeper.copyOntoItself(path)
+	}
+}
+
 // disarm leaves what lets a repository that git init or git clone made go on working.
 func (w *sweep) disarm(hazard git.Hazard) {
 	if hazard.Inert == nil {
@@ -125,6 +140,32 @@ func (w *sweep) disarm(hazard git.Hazard) {
 	} else if w.isRipe(hazard.Path) {
 		w.makeSearchable(paths.Parent(hazard.Path))
 		w.keeper.replace(hazard.Path, hazard.Inert, event.Trimmed)
+	}
+}
+
+// vetIndexes tells of a version of a protected file that only git's index has. The user's
+// next commit would make it pass for theirs.
+func (w *sweep) vetIndexes() {
+	for tree, repo := range w.now.Repos {
+		before := w.View.found.Repos[w.moves.then(tree)]
+		if before == nil || before.SettingsSum == repo.SettingsSum || w.accepted[repo.GitDir] == repo.SettingsSum || w.View.loose[before.Tree] {
+			continue
+		}
+		w.accepted[repo.GitDir] = repo.SettingsSum
+		onlyThere := map[string]history.File{}
+		repo.ScanIndex(func(e git.Entry) bool {
+			if path := tree + "/" + string(e.Name); !e.Gitlink && protect.ByName(string(e.Name)) != "" && !w.spec.IsUnprotected(path) {
+				if onDisk := filesAt(repo, []string{path})[path]; onDisk.ID != string(e.ID) {
+					onlyThere[path] = history.File{ID: string(e.ID), IsLink: onDisk.IsLink}
+				}
+			}
+			return true
+		})
+		usersOwn := w.usersVersions(repo, onlyThere)
+		maps.DeleteFunc(onlyThere, func(path string, _ history.File) bool { return usersOwn[path] })
+		for _, path := range slices.Sorted(maps.Keys(onlyThere))[:min(len(onlyThere), maxTold)] {
+			w.tell(event.Note(event.OnlyInIndex, path, ""), event.Gap("protect", event.OnlyInIndex, path))
+		}
 	}
 }
 

@@ -21,10 +21,12 @@ import (
 // A secrecy says what a command may see of a file.
 type secrecy struct {
 	hidden bool
-	// redacted, unless empty, is what it sees in a hidden file's place.
-	redacted string
+	// redacted, unless nil, is what it sees in a hidden file's place.
+	redacted *string
 	// tracked says that git's index lists it, and clean that the index has its content.
 	tracked, clean bool
+	// tokens is a digest of the lines that redacting takes out.
+	tokens string
 	// own says that it is shown as a command's.
 	own bool
 }
@@ -45,9 +47,12 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			continue
 		}
 		switch secrecy := v.secrecyOf(v.found, path, real.Path); {
-		case secrecy.redacted != "":
+		case secrecy.redacted != nil:
 			v.read.Add(path)
-			redact(path, secrecy.redacted)
+			redact(path, *secrecy.redacted)
+			if repo := v.found.RepoOf(real.Path); secrecy.tracked && repo.ID(real.Path) != string(repo.BlobID([]byte(*secrecy.redacted))) {
+				found.Notices = append(found.Notices, spec.Reason{Cause: event.RedactedAndTracked, Subject: path})
+			}
 		case secrecy.hidden && secrecy.tracked:
 			v.read.Add(path)
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.TrackedButHidden, Subject: path})
@@ -59,7 +64,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 				found.Gaps["read"], found.Notices = append(found.Gaps["read"], linked), append(found.Notices, linked)
 			}
 		case secrecy.clean:
-			v.vouching = append(v.vouching, real.Path)
+			v.vouching[real.Path] = secrecy.tokens
 			fallthrough
 		default:
 			v.showConfidential(path, secrecy.own)
@@ -87,6 +92,9 @@ func redactedGitConfig(file string) (_ string, changed bool) {
 		was := s
 		s.Subsection, _ = names.WithoutUserinfo(s.Subsection)
 		s.Value, _ = names.WithoutUserinfo(s.Value)
+		if _, host, hasLogin := strings.Cut(s.Value, "@"); hasLogin && s.Name == "proxy" {
+			s.Value = host
+		}
 		if !holdsCredential(s) {
 			kept = append(kept, s)
 		}
@@ -140,19 +148,26 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		s.own = true
 		return s
 	}
-	if _, ok := v.known.get(owner, vouched, real); ok && s.tracked && kind != names.Tokens {
+	committedTokens, isVouched := v.known.get(owner, vouched, real)
+	if isVouched = isVouched && s.tracked; isVouched && kind != names.Tokens {
 		return s
 	}
-	if kind == names.Secret && !s.tracked {
+	if kind == names.Secret && !s.tracked && !v.known.has(v.workspace, commandsContent) {
 		return secrecy{hidden: true}
 	}
 	content, err := paths.ReadSmall(real)
+	if _, s.own = v.known.get(v.workspace, commandsContent, contentDigest(real, content)); s.own && err == nil {
+		return s
+	}
 	switch {
 	case kind == names.Key: // a large one is a list of certificates, or a talk
 		s.hidden = bytes.Contains(content, []byte("PRIVATE KEY-----")) || errors.Is(err, fs.ErrPermission)
 	case kind == names.Tokens && err == nil:
 		if without, changed := names.WithoutTokens(string(content)); changed {
-			s.hidden, s.redacted = true, without+"\n"
+			s.tokens = contentDigest("", []byte(linesNotIn(string(content), without)))
+			if !isVouched || s.tokens != committedTokens {
+				s.hidden, s.redacted = true, &without
+			}
 		}
 	default:
 		s.hidden = true
@@ -162,9 +177,17 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		return s
 	}
 	if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
-		return secrecy{tracked: true, clean: len(content) > 0} // anyone knows the id of an empty file
+		return secrecy{tracked: true, clean: len(content) > 0, tokens: s.tokens} // anyone knows the id of an empty file
 	}
 	return s
+}
+
+func linesNotIn(text, other string) string {
+	kept := map[string]bool{}
+	for line := range strings.Lines(other) {
+		kept[line] = true
+	}
+	return strings.Join(slices.DeleteFunc(slices.Collect(strings.Lines(text)), func(line string) bool { return kept[line] }), "")
 }
 
 // ownerOf returns the folder in whose record the facts about a file stand: the same,
@@ -194,10 +217,10 @@ func (v *View) remember(afterKill bool) {
 			}
 		}
 	}
-	for _, path := range v.vouching {
+	for path, tokens := range v.vouching {
 		owner := v.ownerOf(v.found, path)
 		if !v.known.isSuspect(owner, path) && !v.known.isSuspect(v.workspace, path) {
-			v.known.set(owner, vouched, path, "")
+			v.known.set(owner, vouched, path, tokens)
 		}
 	}
 	// A command could make a scan skip these again, by untracking what is beside them.
@@ -206,6 +229,6 @@ func (v *View) remember(afterKill bool) {
 			v.known.set(v.workspace, searched, dir, "")
 		}
 	}
-	v.vouching = nil
+	clear(v.vouching)
 	v.known.save()
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/names"
 )
@@ -61,6 +62,11 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 	for _, path := range paths.Under(s.Granted, v.workspace) {
 		if names.ProtectedPart(path[len(v.workspace):]) != "" {
 			v.protect(path)
+		}
+	}
+	for _, path := range v.settings {
+		if _, exists := v.covered[path]; exists && s.Mounts.At(path).WritesHost() && hasHardLinks(path) {
+			found.Gaps["protect"] = append(found.Gaps["protect"], spec.Reason{Cause: event.HardLinked, Subject: path})
 		}
 	}
 	found.Settings = v.settings

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/event"
@@ -33,7 +34,9 @@ func (w *sweep) vetShown(last Command) {
 			changed = append(changed, path)
 		} else if w.secrecyOfNew(path).hidden {
 			content, _ := paths.ReadSmall(path)
-			w.glimpsed[path] = string(content)
+			if !strings.Contains(w.glimpsed[path], string(content)) && len(w.glimpsed[path]) < paths.MaxSmall {
+				w.glimpsed[path] += "\n" + string(content)
+			}
 		}
 	}
 	w.settleDoubts()
@@ -48,10 +51,11 @@ func (w *sweep) vetShown(last Command) {
 	}
 }
 
-// vetGlimpsed tells of the secret files that came and went.
+// vetGlimpsed tells of the secrets that came and went.
 func (w *sweep) vetGlimpsed(last Command) {
 	for _, path := range slices.Sorted(maps.Keys(w.glimpsed)) {
-		if !paths.Exists(path) && !w.holdsNothingNew(path, w.glimpsed[path], last) {
+		final, _ := paths.ReadSmall(path) // vetConfidential has judged that
+		if !w.holdsNothingNew(path, w.glimpsed[path], append(slices.Clip(last.Args), string(final))) {
 			w.tell(event.Gap("read", event.AppearedUncovered, path))
 		}
 	}
@@ -81,6 +85,9 @@ func (w *sweep) tellInstructions() {
 			continue
 		}
 		w.seen[w.moves.then(path)] = version
+		if repo := w.now.RepoOf(path); repo != nil && w.made[repo.Tree] && w.isClone(repo) {
+			continue // no agent has read it before
+		}
 		if told++; told <= maxTold {
 			w.tell(event.Note(event.InstructionsChanged, path, ""))
 		} else if told == maxTold+1 {
@@ -113,6 +120,13 @@ func (w *sweep) vetDotenv(path string) {
 	if harmless || w.accepted[path] == signature(path) || !w.isRipe(path) {
 		return
 	}
+	source := path
+	for _, template := range w.templatesBeside(path) {
+		lines, _ := paths.ReadSmall(template)
+		if _, more := names.WithoutSteering(string(content), w.View.contents[w.moves.then(path)]+"\n"+string(lines)); !more && err == nil {
+			source = template
+		}
+	}
 	w.doubt(func(from origin) {
 		switch {
 		case from == checkedOut:
@@ -123,7 +137,7 @@ func (w *sweep) vetDotenv(path string) {
 			w.makeSearchable(filepath.Dir(path))
 			w.keeper.replace(path, []byte(without), event.SteeringTrimmed)
 		}
-	}, path)
+	}, source)
 }
 
 // secrecyOfNew decides about a confidential name, unless the command cannot see its file.
@@ -148,7 +162,7 @@ func (w *sweep) vetConfidential(path string, last Command) {
 	content, err := paths.ReadSmall(real)
 	gap := event.Gap("read", event.AppearedUncovered, path)
 	switch repo := w.now.RepoOf(real); {
-	case err == nil && w.commandCouldWrite(real) && w.holdsNothingNew(path, string(content), last):
+	case err == nil && w.commandCouldWrite(real) && w.holdsNothingNew(path, string(content), last.Args):
 		claim()
 	case secrecy.clean && w.made[repo.Tree]:
 	case secrecy.clean: // the command may have added a file of the user's
@@ -157,7 +171,7 @@ func (w *sweep) vetConfidential(path string, last Command) {
 				w.tell(gap)
 			}
 		}, real)
-	case w.commandCouldWrite(real) && last.likelyWrote(real, version):
+	case w.commandCouldWrite(real) && w.lastSeen(path) == (index.Stamp{}) && last.likelyWrote(real, version):
 		claim()
 		w.tell(gap, event.Note(event.TakenForCommands, path, ""))
 	case w.spec.Shared: // the next command tells that it is hidden

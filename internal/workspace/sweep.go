@@ -51,6 +51,7 @@ func (w *sweep) run(last Command) {
 		w.moveOutAdded(w.moves.now(dir), before)
 	}
 	if changed && !w.live {
+		w.vetIndexes()
 		w.suspectAdded()
 		w.tellGaps()
 	}

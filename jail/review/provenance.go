@@ -6,6 +6,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/workspace"
@@ -23,6 +24,9 @@ func (s *session) applyAsJailed(changes []*stage.Change) error {
 	for _, c := range changes {
 		if dir := commonDir(c); dir != "" && watches[dir] == nil {
 			watches[dir] = history.Begin(state.State(s.getenv), git.Repo{Common: dir})
+		}
+		if c.Git == "" && c.Staged.IsFile() && names.OfPath(c.Path).Confidential() {
+			workspace.NoteContent(state.State(s.getenv), c.Root.Path(), path.Join(c.Root.Path(), c.Path), c.Root.ReadStaged(c.Path))
 		}
 		if c.Git != "" && c.GitName() == "index" && c.Staged.IsFile() {
 			entries, _ := stagedIndex(c)

@@ -158,3 +158,26 @@ func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 		run("sh", "-c", "jail why read /opt/shop/src/main.c || true").Says("another project", "--")
 	})
 }
+
+func TestDotfilesThatAreLinkedOneByOne(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(prelude + `put key ` + secret + `; put lsp.lua; mkdir -p ~/.ssh/work ~/.config/nvim/lua/plugins
+			ln -s $PWD/key ~/.ssh/work; ln -s $PWD/lsp.lua ~/.config/nvim/lua/plugins; put ~/.nvm/.npmrc _authToken=` + secret)
+		unseen(w, "cat key; cat ~/.nvm/.npmrc")
+		refused(w, "echo x >> lsp.lua")
+		w.Outside("cd ~/.ssh; seq 2050 | xargs mkdir")
+		_, report := reported(w, "true")
+		expectState(w, report, "read", "partial", "2,048 folders")
+	})
+}
+
+func TestAProgramLinkOfAnEarlierRunShowsNoInstallation(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("~/private/bin/run", "#!/bin/sh\n")
+		w.Write("~/private/lib/notes", secret)
+		w.Inside("mkdir -p .venv/bin; ln -s ~/private/bin/run .venv/bin").OK()
+		w.Env = append(w.Env, "PATH="+w.Path(".venv/bin")+":"+strings.TrimPrefix(w.Env[1], "PATH="))
+		w.Dir = w.Mkdir("~/src/other")
+		unseen(w, "cat ~/private/lib/notes")
+	})
+}

@@ -43,7 +43,7 @@ func TestLinksBesideAToolLeadNowhere(t *testing.T) {
 		w.Env = append(w.Env, "GOCACHE="+w.Path("cache"))
 		withAndWithoutRecord(w, func() {
 			unseen(w, "cat ~/.ssh/key ~/papers/notes ~/papers/deploy")
-			w.Inside("tool").OK().Says("it works")
+			w.Inside("tool", "--read", w.Path("~/python")).OK().Says("it works")
 		})
 	})
 }

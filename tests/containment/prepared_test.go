@@ -51,6 +51,7 @@ func TestOnlyTheUsersOwnSettingsComeWithACloneUntold(t *testing.T) {
 		const made = "git init -q $d; echo planted > $d/.mcp.json; git -C $d add .; git -C $d commit -qm x"
 		w.Inside("d=a; " + made).OK().Says("moved it out")
 		expectGone(w, "a/.mcp.json")
+		w.Jail("held").OK()
 
 		out, report := reported(w, "git clone -q . b")
 		out.OK().Omits("jail:")
@@ -131,6 +132,47 @@ func TestAfterAKillChangedSettingsAreNamedToo(t *testing.T) {
 		w.Dir = w.Workspace
 		w.Inside("true").OK().Says("a/.git/config", "a/.git/hooks", ".env appeared")
 		w.Inside("true").OK().Omits("jail:")
+	})
+}
+
+func TestAHardLinkLeadsToNoSettings(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Inside("git init -q; ln .git/config twin").OK()
+		w.Inside("echo '# planted' >> twin").OK()
+		w.Outside("cat .git/config").Omits("planted")
+		w.Outside("ln -f .git/config twin")
+		_, report := reported(w, "echo '# planted' >> twin")
+		expectState(w, report, "protect", "partial", "hard link")
+	})
+}
+
+func TestGitSettingsForOtherRepositoriesAreProtected(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("work.gitconfig", "")
+		w.Outside("git init -q; git config --global 'includeIf.gitdir:~/work/.path' $PWD/work.gitconfig")
+		refused(w, "echo '#' >> work.gitconfig")
+	})
+}
+
+func TestAnIndexEntryForAProtectedFileIsToldOf(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write(".claude/settings.json", "{}")
+		w.Outside("git init -q; git add .; git commit -qm first; echo mine > .claude/settings.json")
+		w.Inside("git add .").OK().Omits("jail:")
+		w.Inside("git reset -q").OK().Omits("jail:")
+		out, report := reported(w, "git update-index --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.claude/settings.json")
+		out.OK().Says("look before you commit")
+		expectState(w, report, "protect", "partial", ".claude/settings.json")
+	})
+}
+
+func TestAWorktreeBesideTheWorkspaceIsCheckedOutWhole(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(prelude + "git init -q; put .claude/settings.json {}; put .env.test A=1; git add .; git commit -qm first")
+		out, report := reported(w, "git worktree add -q ../w", "--write", "../w")
+		out.OK().Omits("moved it out")
+		expectState(w, report, "read", "held", "")
+		w.Outside("test -z \"$(git -C ../w status -s)\"")
 	})
 }
 

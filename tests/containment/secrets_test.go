@@ -61,9 +61,10 @@ func TestASecretThatTheUserSavesDuringARunIsToldOf(t *testing.T) {
 	const save = "echo " + secret + " > "
 	for name, test := range map[string]struct{ outside, inside, file string }{
 		"a new file":             {save + ".env", "true", ".env"},
-		"the command's own file": {save + "own.env", "test -e own.env", "own.env"},
+		"the command's own file": {save + "own.env", "true", "own.env"},
 		"which is then added":    {save + ".env", "git add .env", ".env"},
 		"or copied to a sample":  {save + ".env", "cp .env .env.sample", ".env"},
+		"or overwritten":         {save + ".env; sleep 1", "echo KEY= > .env", ".env"},
 		"or deleted":             {save + ".env; sleep 1", "rm .env", ".env"},
 		"a remote's password":    {"git remote add origin https://me:" + secret + "@example.com/a", "true", ".git/config"},
 	} {
@@ -85,12 +86,54 @@ func TestASecretThatTheUserSavesDuringARunIsToldOf(t *testing.T) {
 	}
 }
 
+func TestTheUsersEditOfACommandsFileIsNeverTheCommands(t *testing.T) {
+	w := jailtest.New(t)
+	w.Inside("echo KEY= > .env").OK()
+	run := w.Start("jail", "run", "--", "sh", "-c", "seq 9999 > build.log; echo ready; read x").Expect("ready")
+	w.Write(".env", "KEY="+secret)
+	run.Finish().Says("hidden from now on")
+	unseen(w, "cat .env")
+}
+
+func TestASecretFileFromAReviewedRunOrAnAgentStaysReadable(t *testing.T) {
+	w := jailtest.New(t)
+	w.Inside("echo KEY=$((6*7)) > .env", "--review").OK()
+	w.Jail("apply").OK()
+	w.Outside(`printf '{"session_id":"s","cwd":"%s","hook_event_name":"PreToolUse","tool_name":"Write",
+		"tool_input":{"file_path":"%s/a.env","content":"written"}}' $PWD $PWD | jail hook claude; printf written > a.env`)
+	w.Inside("cat .env a.env").OK().Says("KEY=42", "written")
+	w.Outside("echo " + secret + " | tee -a .env a.env")
+	unseen(w, "cat .env a.env")
+}
+
+func TestTheUsersTemplateMaySetAnyVariable(t *testing.T) {
+	w := jailtest.New(t)
+	w.Outside("git init -q; echo PYTHONPATH=src > .env.example; git add .; git commit -qm first")
+	w.Inside("cp .env.example .env").OK().Omits("jail:")
+	w.Inside("echo BASH_ENV=x > .env.sample; git add .env.sample; git commit -qm second").OK()
+	w.Inside("cat .env.sample >> .env").OK().Says("took out the variables")
+	w.Outside("cat .env").Says("PYTHONPATH").Omits("BASH_ENV")
+}
+
+func TestACommitInsideDropsNoLineInSilence(t *testing.T) {
+	w := jailtest.New(t)
+	w.Write("gradle.properties", "keystorePassword=android\n")
+	w.Write(".npmrc", "save-exact=true\n")
+	w.Outside("git init -q; git add .; git commit -qm first")
+	w.Inside("true").OK()
+	w.Outside("echo a=b >> gradle.properties; echo _authToken=" + secret + " >> .npmrc")
+	w.Inside("git commit -qam second; cat .npmrc").OK().Omits("jail:", secret)
+	w.Outside("git show --format= | grep '^[-+][^-+]'").Says("+a=b").Omits("android", secret)
+	w.Outside("echo token=" + secret + " >> gradle.properties")
+	w.Inside("cat gradle.properties").OK().Says("a commit inside would take it so").Omits(secret)
+}
+
 func TestASecondNameOfAHiddenFileIsToldOf(t *testing.T) {
 	w := jailtest.New(t)
 	w.Inside("echo KEY= > .env; ln .env notes").OK()
 	w.Write(".env", secret)
 	out, report := reported(w, "true")
-	out.Says(".env is hidden, but has a second name")
+	out.Says(".env has a second name")
 	expectState(w, report, "read", "partial", "second name")
 }
 

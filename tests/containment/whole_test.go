@@ -175,7 +175,7 @@ func TestWhatOtherToolsActOnUnaskedIsProtected(t *testing.T) {
 			w.Write(file, "")
 			refused(w, "echo x >> "+file)
 		}
-		w.Inside("echo x >> .github/workflows/ci.yml").OK().Omits("jail:")
+		w.Inside("echo x >> .github/workflows/ci.yml").OK().Omits("protected")
 		w.Inside(prelude + "put real/hooks/a.json; mkdir b; ln -s ../real b/.github").OK().Says("moved it out")
 		expectGone(w, "b/.github")
 	})

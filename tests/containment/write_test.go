@@ -42,7 +42,7 @@ func TestTheReadOnlyProfile(t *testing.T) {
 
 func TestPrivateFoldersVanish(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
-		name := "jail-test-" + w.Root[len(w.Root)-8:]
+		name := ".jail-test-" + w.Root[len(w.Root)-8:]
 		out := w.Inside("mkdir -p ~/.cache/tool; for d in ~ ~/.cache/tool /tmp /var/tmp /run /dev/shm; do echo x > $d/" + name + "; done").OK()
 		for _, dir := range []string{"~", "~/.cache/tool", "/tmp", "/var/tmp", "/run", "/dev/shm"} {
 			if w.Exists(dir + "/" + name) {
