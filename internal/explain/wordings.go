@@ -142,7 +142,7 @@ var wordings = []phrase{
 	{event.HardLinked, "{path} has a second name, a hard link, which jail cannot cover; replace it with a copy"},
 	{event.NotRecorded, "jail could not record what this run can write ({subject}), so later runs may trust it; set XDG_STATE_HOME to a writable folder"},
 	{event.HomeNotSearched, "your home's credentials and settings have over 2,048 folders, so a link from there into the sandbox may be missed; --hide or --protect what it leads to"},
-	{event.OnlyInIndex, "git's index now has a version of the protected {path} that is neither yours nor the one on disk; look before you commit: git diff HEAD -- {'subject'}, and again with --cached"},
+	{event.OnlyInIndex, "git's index now has a version of the protected {path} that is neither yours nor the one on disk; look before you commit or check it out"},
 	{event.RedactedAndTracked, "{path} is shown without its credentials, and a commit inside would take it so; to show it whole: --unhide {path}"},
 	{event.NotMovedOut, "{path} could not be moved out"},
 

@@ -94,6 +94,7 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 		for _, guarantee := range []string{"read", "protect"} {
 			found.Gaps[guarantee] = append(found.Gaps[guarantee], spec.Reason{Cause: event.HomeNotSearched})
 		}
+		found.Notices = append(found.Notices, spec.Reason{Cause: event.HomeNotSearched})
 	}
 	return found
 }

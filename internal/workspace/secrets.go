@@ -60,8 +60,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 		case secrecy.hidden:
 			found.Secrets, v.covered[path] = append(found.Secrets, path), identify(path)
 			if hasHardLinks(path) {
-				linked := spec.Reason{Cause: event.HardLinked, Subject: path}
-				found.Gaps["read"], found.Notices = append(found.Gaps["read"], linked), append(found.Notices, linked)
+				addGap(found, "read", spec.Reason{Cause: event.HardLinked, Subject: path})
 			}
 		case secrecy.clean:
 			v.vouching[real.Path] = secrecy.tokens

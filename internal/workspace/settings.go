@@ -66,7 +66,7 @@ func (v *View) findSettings(s *spec.Spec, found *plan.Findings) {
 	}
 	for _, path := range v.settings {
 		if _, exists := v.covered[path]; exists && s.Mounts.At(path).WritesHost() && hasHardLinks(path) {
-			found.Gaps["protect"] = append(found.Gaps["protect"], spec.Reason{Cause: event.HardLinked, Subject: path})
+			addGap(found, "protect", spec.Reason{Cause: event.HardLinked, Subject: path})
 		}
 	}
 	found.Settings = v.settings

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
@@ -56,10 +57,20 @@ func (w *sweep) vetGlimpsed(last Command) {
 	for _, path := range slices.Sorted(maps.Keys(w.glimpsed)) {
 		final, _ := paths.ReadSmall(path) // vetConfidential has judged that
 		if !w.holdsNothingNew(path, w.glimpsed[path], append(slices.Clip(last.Args), string(final))) {
-			w.tell(event.Gap("read", event.AppearedUncovered, path))
+			w.tellExposed(path, event.AppearedUncovered)
 		}
 	}
 	clear(w.glimpsed)
+}
+
+// tellExposed is for a file that may be the user's secret, and that no mount covered.
+func (w *sweep) tellExposed(path string, note spec.Cause) {
+	w.tell(event.Gap("read", event.AppearedUncovered, path))
+	if w.exposed++; w.exposed <= maxTold {
+		w.tell(event.Note(note, path, ""))
+	} else if w.exposed == maxTold+1 {
+		w.tell(event.Note(event.TooManyToList, "", ""))
+	}
 }
 
 // vetGitConfigs tells of a credential that the user has added to a repository's config.
@@ -71,7 +82,7 @@ func (w *sweep) vetGitConfigs() {
 		}
 		w.seen[dir+"/config"] = index.StampOf(config)
 		if _, hasToken := redactedGitConfig(config); hasToken {
-			w.tell(event.Gap("read", event.AppearedUncovered, config))
+			w.tellExposed(config, event.AppearedUncovered)
 		}
 	}
 }
@@ -160,7 +171,6 @@ func (w *sweep) vetConfidential(path string, last Command) {
 	version := index.StampOf(real)
 	claim := func() { w.View.known.set(w.View.ownerOf(w.now, real), commandsOwn, real, spell(version)) }
 	content, err := paths.ReadSmall(real)
-	gap := event.Gap("read", event.AppearedUncovered, path)
 	switch repo := w.now.RepoOf(real); {
 	case err == nil && w.commandCouldWrite(real) && w.holdsNothingNew(path, string(content), last.Args):
 		claim()
@@ -168,15 +178,15 @@ func (w *sweep) vetConfidential(path string, last Command) {
 	case secrecy.clean: // the command may have added a file of the user's
 		w.doubt(func(from origin) {
 			if from != checkedOut {
-				w.tell(gap)
+				w.tellExposed(path, event.AppearedUncovered)
 			}
 		}, real)
 	case w.commandCouldWrite(real) && w.lastSeen(path) == (index.Stamp{}) && last.likelyWrote(real, version):
 		claim()
-		w.tell(gap, event.Note(event.TakenForCommands, path, ""))
+		w.tellExposed(path, event.TakenForCommands)
 	case w.spec.Shared: // the next command tells that it is hidden
-		w.tell(gap)
+		w.tell(event.Gap("read", event.AppearedUncovered, path))
 	default:
-		w.tell(gap, event.Note(event.NowHidden, path, ""))
+		w.tellExposed(path, event.NowHidden)
 	}
 }

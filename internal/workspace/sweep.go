@@ -27,6 +27,7 @@ type sweep struct {
 	live, idle bool
 	restores   []func()
 	doubts     map[string][]doubt
+	exposed    int
 	// askedGit is the time that went into running git, which the next sweep will not need.
 	askedGit time.Duration
 }

@@ -111,6 +111,13 @@ func gapsOf(found *index.Contents) map[string][]spec.Reason {
 	return gaps
 }
 
+// addGap also tells of the first few.
+func addGap(found *plan.Findings, guarantee string, gap spec.Reason) {
+	if found.Gaps[guarantee] = append(found.Gaps[guarantee], gap); len(found.Gaps[guarantee]) <= maxTold {
+		found.Notices = append(found.Notices, gap)
+	}
+}
+
 func (v *View) show(path string) {
 	v.read.Add(path)
 	v.shown[path] = index.StampOf(path)
