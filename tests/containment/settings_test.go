@@ -116,7 +116,7 @@ func TestANewWorktreeConfigIsVettedToo(t *testing.T) {
 
 func TestEachStepOfTheSweep(t *testing.T) {
 	for name, test := range map[string]struct{ setup, script, gone string }{
-		"too many hooks":                 {"", "repo a/.git; (cd a/.git/hooks; seq -f %g.sample 2000 | xargs touch); put a/.git/hooks/pre-commit", "a/.git/hooks"},
+		"too many hooks":                 {"", "repo a/.git; (cd a/.git/hooks; seq -f %g.sample 2000 | xargs touch); put a/.git/hooks/pre-commit", "a/.git/hooks/pre-commit"},
 		"linked hooks":                   {"", "repo a/.git; rmdir a/.git/hooks; put h/pre-commit; ln -s ../../h a/.git/hooks", "a/.git/hooks"},
 		"linked config":                  {"", "repo a/.git; put c; ln -sf ../../c a/.git/config", "a/.git/config"},
 		"common directory":               {"", "c=node_modules/c; repo $c; put $c/hooks/h; put $c/worktrees/w/commondir ../..; put a/.git \"gitdir: ../$c/worktrees/w\"", "node_modules/c/hooks/h"},
