@@ -23,20 +23,29 @@ var headlines = [][2]string{
 	{"read", "blocked reading %s"},
 }
 
-// summarize says what the user should know about a run's blocks: all of them
-// after a failure or a trace, and otherwise only what concerns their files.
+// summarize says what the user should know about a run's blocks: all of them after a
+// trace, all but routine probes after a failure, and always what concerns their files.
 func summarize(result *jail.Result, traced, quiet bool) string {
 	failed := result.ExitCode != 0 && result.Signal != unix.SIGINT && result.Signal != unix.SIGPIPE
+	worthTelling := func(d jail.Denial) bool {
+		switch {
+		case d.Kind == "protect":
+			return true
+		case quiet:
+			return false
+		case d.Routine:
+			return traced
+		}
+		return failed || traced
+	}
 	var b strings.Builder
-	explained := false
 	for _, headline := range headlines {
 		denials := slices.DeleteFunc(slices.Clone(result.Denials), func(d jail.Denial) bool {
-			return d.Kind != headline[0] || d.Kind != "protect" && (quiet || !failed && !traced)
+			return d.Kind != headline[0] || !worthTelling(d)
 		})
 		const most = 10
 		for _, d := range denials[:min(len(denials), most)] {
 			describeDenial(&b, headline[1], d)
-			explained = explained || !d.Routine
 		}
 		if more := len(denials) - most; more > 0 && headline[0] == "protect" {
 			fmt.Fprintf(&b, "and %d more; jail held lists all that jail moved out\n", more)
@@ -48,8 +57,8 @@ func summarize(result *jail.Result, traced, quiet bool) string {
 	case quiet:
 	case traced:
 		b.WriteString(suggest(result.Denials))
-	case failed && !explained && result.Reason == jail.ReasonExited && text.IsTerminal(os.Stderr):
-		b.WriteString("if the sandbox is in the way, --trace shows blocked files and --allow-host opens the network\n")
+	case failed && b.Len() == 0 && result.Reason == jail.ReasonExited && text.IsTerminal(os.Stderr):
+		b.WriteString("if the sandbox is in the way, --trace shows what it blocked\n")
 	}
 	return b.String()
 }

@@ -3,8 +3,10 @@ package tools
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -61,7 +63,7 @@ func refusal(denial jail.Denial) Outcome {
 	return Outcome{Text: remarks(explain(denial, fixForModel)...), IsError: true, Denials: []jail.Denial{denial}}
 }
 
-// Remarks are the notes and denials in words, safe to print.
+// Remarks are the notes and denials in words, safe to print. They leave out routine probes.
 func (r *Result) Remarks() []string {
 	return r.explain("to allow it: ")
 }
@@ -72,9 +74,27 @@ const fixForModel = "to allow it, the user can start jail with: "
 func (r *Result) explain(beforeFix string) []string {
 	var lines []string
 	for _, denial := range r.Denials {
-		lines = append(lines, explain(denial, beforeFix)...)
+		if !denial.Routine {
+			lines = append(lines, explain(denial, beforeFix)...)
+		}
 	}
 	return append(lines, r.Notes...)
+}
+
+// markProbes marks as routine the subprocesses that a library tried and did without, as
+// pandas does on import. Python's subprocess module starts with vfork and raises when it
+// is refused, so a refusal that mattered shows in the output. os.system, which fails in
+// silence, makes no vfork.
+func (r *Result) markProbes() {
+	raised := slices.ContainsFunc(r.Denials, func(d jail.Denial) bool { return d.Target == "vfork" })
+	if !raised || strings.Contains(r.Stdout+r.Stderr, "Operation not permitted") {
+		return
+	}
+	for i, d := range r.Denials {
+		if d.Cause == jail.Cause(spec.NoSubprocesses) {
+			r.Denials[i].Routine = true
+		}
+	}
 }
 
 func explain(denial jail.Denial, beforeFix string) []string {

@@ -106,6 +106,7 @@ func (x *exchange) result(exitCode int, reason jail.Reason, denials []jail.Denia
 	if x.hasValue && x.state == complete {
 		r.Value = new(x.value.String())
 	}
+	r.markProbes()
 	return r
 }
 
