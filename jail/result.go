@@ -101,7 +101,8 @@ type Limit struct {
 // A Denial is something that the command tried and jail blocked.
 type Denial struct {
 	// Kind is "connect", "syscall", "limit", "protect", "read" or "write". The
-	// last two are recorded only under Cmd.Trace.
+	// last two are recorded only under Cmd.Trace, but for the hidden files that a
+	// Cmd opened before it failed.
 	Kind string `json:"kind"`
 	// Target is the host and port, system call, limit or path. It comes from
 	// the command, so escape it before showing it.

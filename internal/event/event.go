@@ -83,6 +83,11 @@ const (
 	NoMoreTasks, TempFull                            spec.Cause = "no-more-tasks", "temp-full"
 )
 
+// The evidence behind a hint.
+const (
+	OpenedHidden, OpenedRedacted spec.Cause = "opened-hidden", "opened-redacted"
+)
+
 // Why a sandbox is not made, or a command does not start.
 const (
 	GuaranteesLost, CannotTrace, OverlayFailed         spec.Cause = "guarantees-lost", "cannot-trace", "overlay-failed"

@@ -190,6 +190,10 @@ var wordings = []phrase{
 	{event.NoMoreTasks, "{subject}, so no further process or thread could start"},
 	{event.TempFull, "{subject}, so the private home and temporary folders are full"},
 
+	// The evidence behind a hint.
+	{event.OpenedHidden, "it may hold secrets, so the command found it empty"},
+	{event.OpenedRedacted, "the command got a copy without its credentials"},
+
 	// Why a sandbox is not made, or a command does not start. {other} is the error, if
 	// there is one, and {problems} what the host lacks.
 	{spec.CannotStartIn, "cannot start in {'subject'}: {other}"},

@@ -295,6 +295,9 @@ func (p *Process) conclude(exit spawn.Exit) *Result {
 			s.log.add(p.record, explain.HitLimit(&planned, "cpus", event.Throttled))
 		}
 	}
+	if exit.Status != 0 {
+		s.log.add(p.record, s.opens.denials()...)
+	}
 	if p.tracer != nil {
 		p.tracer.Flush()
 	}

@@ -56,6 +56,7 @@ type Sandbox struct {
 	guard     *workspace.Guard
 	ports     ports
 	covers    coverWatch
+	opens     openWatch
 	cacheLock *os.File
 	workspace os.FileInfo
 	only      *Process
@@ -217,6 +218,11 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	if err := s.box.MountRest(planned); err != nil {
 		return err
 	}
+	if only != nil && !only.cmd.Trace { // a trace sees more
+		if err := s.opens.start(s); err != nil {
+			return err
+		}
+	}
 	if err := s.ports.listen(s, sources.upstream); err != nil {
 		return err
 	}
@@ -293,6 +299,7 @@ func (s *Sandbox) close() {
 		// No process is left. While init and the kernel take the mounts down, look at what
 		// the commands did. Open files would keep the mounts, so they go first.
 		s.covers.stop()
+		s.opens.stop()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.closed = true

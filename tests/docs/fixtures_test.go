@@ -74,6 +74,7 @@ var samples = []struct {
 	mark, command, jailToml string
 }{
 	{mark: "(3 times)", command: "jail run --allow-host example.org -- sh -c 'for i in 1 2 3; do curl -s https://api.example.com; done'"},
+	{mark: "found it empty", command: "echo KEY=made-up >.env; jail run -- grep KEY .env"},
 	{mark: "hit the memory limit", command: `jail run --memory 128M -- python3 -c 'import time; x = b"x" * (200 << 20); time.sleep(30)'`},
 	{mark: `"changes":`, command: "jail run --review -- sh -c 'echo more >>README.md'; jail diff --json"},
 	{mark: "hook exec", command: `echo '{"tool_name": "Bash", "tool_input": {"command": "npm test"}}' | jail hook claude |

@@ -157,7 +157,12 @@ func (b *builder) mount(m spec.Mount) {
 		b.mountNew("tmpfs", inside, unix.MS_NOSUID|unix.MS_NODEV, "mode=755")
 		b.sealed = append(b.sealed, inside)
 	case spec.Empty, spec.Unreadable:
-		b.cover(coverFor(m), inside)
+		source := coverFor(m)
+		if source == emptyFile { // one of its own tells which file a command opens
+			source = ownDir + "/" + m.Backing()
+			b.mkfile(source, 0o444)
+		}
+		b.cover(source, inside)
 	case spec.Generated:
 		source := ownDir + "/" + m.Backing()
 		b.WriteFile(spawn.Cwd, source, m.Content, unix.O_CREAT, 0o444)

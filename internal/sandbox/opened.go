@@ -1,0 +1,99 @@
+package sandbox
+
+import (
+	"encoding/binary"
+	"maps"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spawn"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+)
+
+// unhideable lists the reasons to hide a file for which --unhide is fair advice.
+var unhideable = []spec.Cause{spec.Untracked, spec.HoldsToken, spec.PolicyHides}
+
+// An openWatch learns which hidden files a command opens. Each has a cover of its own in
+// spec.OwnDir, which inotify watches; a read-only mount keeps no access times.
+type openWatch struct {
+	inotify int
+	// covers is keyed by the name in spec.OwnDir. It is nil while nothing is watched.
+	covers map[string]spec.Mount
+	opened map[string]spec.Mount
+}
+
+// start queues the watch behind the mounts. A host that has no inotify to spare gives no hints.
+func (w *openWatch) start(s *Sandbox) (err error) {
+	planned, covers := s.Spec(), map[string]spec.Mount{}
+	for _, m := range planned.Mounts {
+		opens := m.Hides() && !m.Dir && m.Kind != spec.Unreadable
+		if opens && slices.Contains(unhideable, m.Cause) && !paths.WithinAny(m.Path, planned.Credentials) {
+			covers[m.Backing()] = m
+		}
+	}
+	if len(covers) == 0 || !planned.Host.UserNamespaces {
+		return nil
+	}
+	if w.inotify, err = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK); err != nil {
+		return nil //nolint:nilerr // the run does not depend on it
+	}
+	w.covers, w.opened = covers, map[string]spec.Mount{}
+	p := new(spawn.Program)
+	p.For("watch", spec.OwnDir)
+	p.Try(func() {
+		p.Call(unix.SYS_INOTIFY_ADD_WATCH, p.File(w.inotify), p.String(spec.OwnDir), spawn.N(unix.IN_OPEN))
+	})
+	return s.box.Queue(p)
+}
+
+// stop reads what was opened, once no process is left.
+func (w *openWatch) stop() {
+	if w.covers == nil {
+		return
+	}
+	defer closeInBackground(w.inotify)
+	var buffer [4096]byte
+	for {
+		n, _ := unix.Read(w.inotify, buffer[:])
+		if n <= 0 {
+			return
+		}
+		for events := buffer[:n]; len(events) > 0; {
+			const header = unix.SizeofInotifyEvent // it ends with the length of the name
+			end := header + binary.NativeEndian.Uint32(events[header-4:])
+			if m, ok := w.covers[unix.ByteSliceToString(events[header:end])]; ok {
+				w.opened[m.Path] = m
+			}
+			events = events[end:]
+		}
+	}
+}
+
+// denials returns an event for each hidden file that was opened.
+func (w *openWatch) denials() (events []event.Event) {
+	for _, path := range slices.Sorted(maps.Keys(w.opened)) {
+		e := event.Event{Kind: event.DeniedRead, Target: path, Fix: spec.Fix{Flag: spec.FlagUnhide, Value: path}}
+		e.Reason = spec.Reason{Cause: event.OpenedHidden, Subject: path}
+		if w.opened[path].Kind == spec.Generated {
+			e.Cause = event.OpenedRedacted
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// closeInBackground spares the caller the last close of an inotify instance, which waits
+// 8 ms or more for a grace period. The descriptor is left in flight on a socket that only
+// its own queue refers to, and the kernel collects that in a worker from Linux 6.9.
+func closeInBackground(fd int) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err == nil {
+		defer unix.Close(pair[0])
+		defer unix.Close(pair[1])
+		_ = unix.Sendmsg(pair[0], []byte{0}, unix.UnixRights(fd, pair[1]), nil, unix.MSG_DONTWAIT) // else the close waits
+	}
+	unix.Close(fd)
+}

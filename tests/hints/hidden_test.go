@@ -1,0 +1,46 @@
+package hints
+
+import (
+	"testing"
+
+	"github.com/jail/jail/internal/jailtest"
+)
+
+const secret = "made-up-secret"
+
+func TestAnOpenedHiddenFileIsNamed(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *jailtest.World) {
+		w.Write(".npmrc", "//npm.example.com/:_authToken="+secret+"\n")
+		for _, file := range []string{".env", "api/prod.env", "notes"} {
+			w.Write(file, "KEY="+secret+"\n")
+		}
+		for _, file := range []string{".env", "api/prod.env", ".npmrc", "notes"} {
+			script := "grep -q " + secret + " " + file
+			w.Outside(script)
+			out := w.Inside(script, "--hide", "notes").Fails().Says("to allow it: --unhide " + file + "\n")
+			if file != ".env" {
+				out.Omits("--unhide .env")
+			}
+			w.Inside(script, "--hide", "notes", "--unhide", file).OK().Omits("jail:")
+		}
+		w.Inside("cat .env; false", "--review").Fails().Says("--unhide .env")
+		w.Inside("chmod u+w .env || echo x > .env").Fails().Says("Read-only")
+	})
+}
+
+func TestAHiddenFileIsNotNamedWithoutCause(t *testing.T) {
+	w := jailtest.New(t)
+	w.Write(".env", "KEY="+secret+"\n")
+	w.Write("~/.netrc", "password "+secret+"\n")
+	w.Outside("git init -q")
+	w.Inside("cat .env").OK().Omits("jail:")
+	w.Inside("ls -l .env; git status; sleep 1.1; false").Fails().Omits("jail:")
+	w.Inside("cat .env; false", "-q").Fails().Omits("jail:")
+	w.Inside("cat ~/.netrc; false", "--read", "~").Fails().Omits("--unhide", secret)
+}
+
+func TestAHiddenFilesNameStaysText(t *testing.T) {
+	w := jailtest.New(t)
+	w.Write("\x1b[2J\n/.env", "KEY="+secret+"\n")
+	w.Inside("cat */.env; false").Fails().Says("--unhide").Omits("\x1b", "\n/")
+}
