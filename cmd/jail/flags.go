@@ -37,6 +37,7 @@ var accessFlags = []flagSpec{
 	{"env", "env.pass", "NAME[=VALUE]", "", "pass a variable in, or set it"},
 	{"net", "network.mode", "none|host", "", "drop the profile's network, or share the host's"},
 	{"allow-host", "network.allow", "HOST[:PORT]", "", "allow a name, *.name, address or CIDR range"},
+	{"registries", "network.registries", "", "true", "allow your package registries, as -p install does"},
 	{"host-port", "network.host_ports", "PORT", "", "reach a port on the host's loopback"},
 	{"publish", "network.publish", "[HOST_PORT:]PORT", "", "serve a port on the host's loopback"},
 	{"socket", "files.sockets", "PATH", "", "allow a unix socket of the host"},
@@ -219,8 +220,19 @@ func (v pathValue) Set(value string) (err error) {
 	if !v.mayBeName || value == "" || strings.Contains(value, "/") || strings.HasSuffix(strings.ToLower(value), ".toml") {
 		value, err = absolutePath(value)
 	}
+	if earlier := *v.value; v.mayBeName && earlier != "" && earlier != value {
+		sayReplaced(earlier, value)
+	}
 	*v.value = value
 	return err
+}
+
+// sayReplaced tells of a profile that a later -p takes the place of.
+func sayReplaced(earlier, later string) {
+	say("-p %s replaces -p %s, as a run has one profile", text.Quote(later), text.Quote(earlier))
+	if earlier == "install" || later == "install" {
+		say("  to add install's network to another profile: --registries")
+	}
 }
 
 // absolutePath resolves a path from the command line against the working
