@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -62,16 +63,21 @@ type policyFlags struct {
 	profile, workspace string
 	ignoreFile         bool
 	given              []givenFlag // in the order of the command line
+
+	takesSaved bool
+	// saved holds the part of the above that --save kept. Only withSaved sets it.
+	saved *policyFlags
 }
 
 type givenFlag struct {
 	*flagSpec
 	value string
+	saved bool
 }
 
 // addPolicyFlags gives cmd every flag that shapes the policy.
 func addPolicyFlags(cmd *cobra.Command) *policyFlags {
-	f := new(policyFlags)
+	f := &policyFlags{takesSaved: slices.Contains(takeSaved, cmd.Name())}
 	cmd.Flags().VarP(pathValue{&f.profile, true}, "profile", "p", "the profile to use (see jail profile list)")
 	f.addWorkspaceFlags(cmd)
 	f.add(cmd, accessFlags)
@@ -108,7 +114,23 @@ func (f *policyFlags) add(cmd *cobra.Command, specs []flagSpec) {
 // load returns the profile that the flags choose, with the flags applied.
 // Without -p that is defaultProfile; "" means the user's default.
 func (f *policyFlags) load(defaultProfile string) (*profiles.Profile, error) {
-	return profiles.Load(f.options(defaultProfile))
+	if f.takesSaved {
+		f.profile = cmp.Or(f.profile, defaultProfile) // it goes before a saved one
+	}
+	all, err := f.withSaved()
+	if err != nil {
+		return nil, err
+	}
+	return all.loadMerged(defaultProfile)
+}
+
+// loadMerged is load for what withSaved returns.
+func (f *policyFlags) loadMerged(defaultProfile string) (*profiles.Profile, error) {
+	p, err := profiles.Load(f.options(defaultProfile))
+	if saved := f.saved.spell(); err != nil && saved != "" {
+		err = fmt.Errorf("%w\nsaved for this workspace: %s\n%s", err, saved, toForget)
+	}
+	return p, err
 }
 
 // options is what load passes to profiles.Load, for a caller that has a working
@@ -117,6 +139,9 @@ func (f *policyFlags) options(defaultProfile string) profiles.Options {
 	o := profiles.Options{Name: cmp.Or(f.profile, defaultProfile), Workspace: f.workspace, IgnoreWorkspaceFile: f.ignoreFile}
 	for _, g := range f.given {
 		s := profiles.Setting{Key: g.key, Value: cmp.Or(g.on, g.value), Origin: "--" + g.name}
+		if g.saved {
+			s.Origin = "the saved " + s.Origin + " (jail run --forget drops it)"
+		}
 		switch {
 		case g.name == "env" && strings.Contains(g.value, "="):
 			s.Key = "env.set"
@@ -196,7 +221,7 @@ func (v flagValue) Set(value string) (err error) {
 		}
 	}
 	if err == nil {
-		v.flags.given = append(v.flags.given, givenFlag{v.spec, value})
+		v.flags.given = append(v.flags.given, givenFlag{flagSpec: v.spec, value: value})
 	}
 	return err
 }

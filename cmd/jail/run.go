@@ -39,23 +39,49 @@ func newRunCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 	}
 	var options runOptions
-	var trace, dryRun bool
+	var trace, dryRun, save, forget bool
 	policy, flags := addPolicyFlags(cmd), cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.BoolVar(&trace, "trace", false, "also record blocked file access, and suggest flags")
 	flags.StringVar(&options.report, "report", "", "write a JSON report of the run to `FILE`")
 	flags.BoolVar(&dryRun, "dry-run", false, "print what the sandbox would be, and run nothing")
 	flags.BoolVarP(&options.quiet, "quiet", "q", false, "explain no blocks; errors and moved files are still told")
+	flags.BoolVar(&save, "save", false, "keep the flags for later runs in this workspace")
+	flags.BoolVar(&forget, "forget", false, "drop the flags that --save kept")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 && !dryRun {
+		changesSaved := save || forget
+		if dryRun && changesSaved {
+			return errors.New("--dry-run changes nothing; leave out --save and --forget")
+		}
+		if len(args) == 0 && !dryRun && !changesSaved {
 			return errors.New("which command? For example: jail run -- npm test")
 		}
-		profile, err := policy.load("")
+		if forget {
+			if err := policy.forget(); err != nil {
+				return err
+			}
+		}
+		if forget && !save && len(args) == 0 {
+			return nil
+		}
+		all, err := policy.withSaved()
+		if err != nil {
+			return errors.Join(err, reportSetupFailure(options.report))
+		}
+		profile, err := all.loadMerged("")
 		if err != nil {
 			return errors.Join(err, reportSetupFailure(options.report))
 		}
 		if options.origin = profile.Origin; dryRun {
-			return options.describe(profile.Name, profile.Policy)
+			return options.describe(profile.Name, all.saved.spell(), profile.Policy)
+		}
+		if save {
+			if err := all.save(profile.Policy); err != nil {
+				return errors.Join(options.withOrigin(err), reportSetupFailure(options.report))
+			}
+		}
+		if len(args) == 0 {
+			return nil
 		}
 		return runCommand(&jail.Cmd{Policy: profile.Policy, Args: args, Trace: trace}, options)
 	}
@@ -77,12 +103,15 @@ func resolve(policy jail.Policy) (*jail.Plan, error) {
 	return plan, nil
 }
 
-func (o runOptions) describe(profile string, policy jail.Policy) error {
+func (o runOptions) describe(profile, saved string, policy jail.Policy) error {
 	plan, err := resolve(policy)
 	if err != nil {
 		return o.withOrigin(err)
 	}
-	_, err = fmt.Printf("profile %s\n%v", text.Printable(profile), plan)
+	if saved != "" {
+		saved = "saved flags " + saved + " (jail run --forget drops them)\n"
+	}
+	_, err = fmt.Printf("profile %s\n%s%v", text.Printable(profile), saved, plan)
 	return err
 }
 
