@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -138,7 +139,11 @@ func (o runOptions) withOrigin(err error) error {
 // explains what was blocked, and returns the exit status as an exitError.
 func runCommand(cmd *jail.Cmd, options runOptions) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.Foreground = os.Stdin, os.Stdout, os.Stderr, true
-	cmd.Warn = func(note string) { say("%s", note) }
+	cmd.Notify = func(note jail.Event) {
+		if !options.quiet || note.Cause != jail.Cause(event.ListensInside) {
+			say("%s", note.Text)
+		}
+	}
 	report, err := openReport(options.report, cmd.Policy)
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ const (
 // The evidence behind a hint.
 const (
 	OpenedHidden, OpenedRedacted spec.Cause = "opened-hidden", "opened-redacted"
+	ListensInside                spec.Cause = "listens-inside"
 )
 
 // Why a sandbox is not made, or a command does not start.

@@ -193,6 +193,7 @@ var wordings = []phrase{
 	// The evidence behind a hint.
 	{event.OpenedHidden, "it may hold secrets, so the command found it empty"},
 	{event.OpenedRedacted, "the command got a copy without its credentials"},
+	{event.ListensInside, "a server listens on port {subject} inside, where the host cannot reach it; to let it: --publish {subject}"},
 
 	// Why a sandbox is not made, or a command does not start. {other} is the error, if
 	// there is one, and {problems} what the host lacks.

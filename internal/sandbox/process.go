@@ -255,6 +255,7 @@ func (p *Process) supervise() {
 	p.streams.start()
 	if p.relay != nil {
 		go p.relay.Run(p.child, p.sandbox.group)
+		go p.watchServers()
 	}
 	go func() {
 		defer close(p.done)
