@@ -19,11 +19,14 @@ import (
 
 const recordVersion = 1
 
-// A record says that the user trusts one content at one place.
+// A record says that the user trusts a file at one place: one content, and any
+// other that stays within its Terms.
 type record struct {
 	Version int    `json:"version"`
 	Path    string `json:"path"`
 	SHA256  string `json:"sha256"`
+	// Terms is keyed by profile. The first release wrote none.
+	Terms map[string]terms `json:"terms,omitempty"`
 }
 
 // A Request is what a file in the workspace asks for beyond tightening.
@@ -33,7 +36,7 @@ type Request struct {
 	// Widenings says, one to a line, what the file would allow. They come from
 	// the file, so escape them before showing them.
 	Widenings []string
-	// Trusted reports whether the user has accepted the file as it is now.
+	// Trusted reports whether the user has accepted all that the file now asks for.
 	Trusted bool
 
 	record record
@@ -66,6 +69,9 @@ func Inspect(o Options) (*Request, error) {
 	if err == nil {
 		r.Widenings, err = l.widenings(file.doc, names)
 	}
+	if err == nil {
+		err = l.compareTerms(r, file.doc, names)
+	}
 	return r, err
 }
 
@@ -81,6 +87,9 @@ func (l *layers) checkTrust() error {
 			continue
 		}
 		r, err := l.request(file)
+		if err == nil && !r.Trusted && file.doc != l.user { // the user's own has no baseline
+			err = l.compareTerms(r, file.doc, l.namesInUse(file.doc))
+		}
 		if err != nil {
 			return err
 		}
@@ -92,13 +101,17 @@ func (l *layers) checkTrust() error {
 }
 
 func (l *layers) wideningsInUse(doc *document) ([]string, error) {
-	switch doc {
-	case l.user:
+	if doc == l.user {
 		return l.userWidenings()
-	case l.project:
-		return l.widenings(doc, l.affected())
 	}
-	return l.widenings(doc, []string{l.name})
+	return l.widenings(doc, l.namesInUse(doc))
+}
+
+func (l *layers) namesInUse(doc *document) []string {
+	if doc == l.project {
+		return l.affected()
+	}
+	return []string{l.name}
 }
 
 // checkReview closes the one way in which less access is more. Under review the
@@ -157,29 +170,40 @@ func (r *Request) refusal(isWorkspaceFile bool) error {
 	return errors.New(b.String())
 }
 
-// request looks up the record for a file.
+// request looks up the record for a file, and compares the file's bytes with it.
 func (l *layers) request(file source) (*Request, error) {
 	place, err := placeOf(file.doc.path)
 	if err != nil {
 		return nil, err
 	}
-	r := &Request{Path: place, record: record{recordVersion, place, digest(file.content)}, store: l.recordFile(place)}
-	data, err := os.ReadFile(r.store)
+	r := &Request{Path: place, record: record{Version: recordVersion, Path: place, SHA256: digest(file.content)}, store: l.recordFile(place)}
+	kept, err := readRecord(r.store)
+	if err != nil {
+		return nil, err
+	}
+	r.Trusted = kept.SHA256 == r.record.SHA256
+	r.edited = kept.SHA256 != "" && !r.Trusted
+	return r, nil
+}
+
+// readRecord gives an empty record for one that is missing or damaged. That trusts
+// nothing, and Accept replaces it.
+func readRecord(path string) (kept record, err error) {
+	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return r, nil
+		return record{}, nil
 	}
 	if err != nil {
-		return nil, fileError(r.store, err)
+		return record{}, fileError(path, err)
 	}
-	// A damaged record trusts nothing, and Accept replaces it.
-	var kept record
 	damaged := json.Unmarshal(data, &kept) != nil
 	if kept.Version > recordVersion {
-		return nil, fmt.Errorf("%s was written by a newer jail (version %d); upgrade jail, or delete that file", text.Printable(r.store), kept.Version)
+		return record{}, fmt.Errorf("%s was written by a newer jail (version %d); upgrade jail, or delete that file", text.Printable(path), kept.Version)
 	}
-	r.Trusted = !damaged && kept.Version == recordVersion && kept.SHA256 == r.record.SHA256
-	r.edited = !damaged && !r.Trusted
-	return r, nil
+	if damaged || kept.Version != recordVersion {
+		return record{}, nil
+	}
+	return kept, nil
 }
 
 // Accept trusts the file with the content that it had when it was inspected.
@@ -199,7 +223,8 @@ func (r *Request) Accept() error {
 }
 
 // Revoke ends the trust in the file that Inspect would read, even if it is now
-// missing or faulty, and returns its path.
+// missing or faulty, and returns its path. In a linked worktree it also ends the
+// trust in the main checkout's file, which would still cover it.
 func Revoke(o Options) (string, error) {
 	l, err := locate(o)
 	if err != nil {
@@ -213,8 +238,10 @@ func Revoke(o Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := os.Remove(l.recordFile(place)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return "", fmt.Errorf("cannot end the trust: %w", err)
+	for _, trusted := range []string{place, cmp.Or(l.inMainCheckout(place), place)} {
+		if err := os.Remove(l.recordFile(trusted)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("cannot end the trust: %w", err)
+		}
 	}
 	return place, nil
 }

@@ -112,6 +112,14 @@ func TestLessAccessDoesNotBypassReview(t *testing.T) {
 	}
 }
 
+func TestTrustDoesNotOutlastReview(t *testing.T) {
+	const staged = "extends = 'review'\nfiles.write = ['src']\n"
+	f := newFixture(t, "extends = 'review'", "")
+	f.trust(f.write("ci.toml", staged))
+	f.load(f.write("ci.toml", staged+"# a comment"))
+	f.refuses(f.write("ci.toml", staged+"files.workspace = 'read'"), "has changed")
+}
+
 func TestTighteningNeedsNoTrust(t *testing.T) {
 	f := newFixture(t, "limits.memory = '1G'\nenv.pass = ['CI']", `
 extends = "review"
@@ -135,7 +143,7 @@ extends = "no-exec"
 	}
 }
 
-func TestTrustIsForOneContentAtOnePlace(t *testing.T) {
+func TestTrustIsForWhatWasShownAtOnePlace(t *testing.T) {
 	f := newFixture(t, "", grant)
 	request, err := Inspect(f.options(""))
 	f.check(err)

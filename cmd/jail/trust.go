@@ -29,7 +29,7 @@ func newTrustCommand() *cobra.Command {
 		Use:   "trust [FILE]",
 		Short: "Accept what the workspace's .jail.toml asks for",
 		Long: `Show how the workspace's .jail.toml, or a profile FILE in the workspace, widens
-the sandbox, and trust it until it changes. At a terminal jail asks first.`,
+the sandbox, and trust it until it widens more. At a terminal jail asks first.`,
 		Example: "  jail trust\n  jail trust --show\n  jail trust ci/release.toml",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -90,7 +90,7 @@ func (f trustFlags) trust(out io.Writer, o profiles.Options) error {
 	if err := request.Accept(); err != nil {
 		return err
 	}
-	fmt.Fprintln(out, "It is now trusted, until it changes.")
+	fmt.Fprintln(out, "It is now trusted, until it widens more.")
 	return nil
 }
 

@@ -33,7 +33,7 @@ func TestTrust(t *testing.T) {
 		w.Inside(readNotes).OK().Says(secret)
 		w.Inside("echo '# more' >> .jail.toml").Fails()
 
-		w.Write(".jail.toml", asksNotes+"# edited\n")
+		w.Write(".jail.toml", asksNotes+"write = ['~/out']\n")
 		w.Inside(readNotes).Exits(125).Says("has changed")
 		w.Jail("trust").OK()
 		w.Jail("trust", "--revoke").OK()
@@ -116,4 +116,65 @@ func TestProfilesReachTheKernel(t *testing.T) {
 	if !w.Exists("a") || w.Exists("b") || !w.Exists("dist/b") {
 		t.Errorf("the workspace holds %s", w.Outside("find .").Stdout)
 	}
+}
+
+func TestTrustFollowsWhatAFileWidens(t *testing.T) {
+	const (
+		reads, hides = "files.read = ['~/notes']\n", "files.hide = ['~/notes/other']\n"
+		allows, sets = "network.allow = ['example.com']\n", "env.set.A = 'b'\n"
+		stages       = "files.workspace = 'read'\n"
+		trusted      = reads + hides + allows + sets + stages
+	)
+	w := jailtest.New(t)
+	w.Write("~/notes/private", secret)
+	w.Write(".jail.toml", trusted)
+	w.Jail("trust").OK()
+	for _, content := range []string{
+		"# a comment\ndescription = 'new'\n" + trusted,
+		stages + sets + allows + hides + reads,
+		reads + hides + sets + stages,
+		trusted + "files.protect = ['docs']\n",
+	} {
+		w.Write(".jail.toml", content)
+		w.Inside(readNotes).OK().Says(secret)
+		w.Inside(readNotes, "-p", "Read_Only").OK()
+		w.Jail("trust", "--show").OK()
+	}
+	for _, content := range []string{
+		trusted + "env.pass = ['TOKEN']\n",
+		trusted + "[profiles.untrusted]\n" + reads,
+		reads + allows + sets + stages,
+		reads + hides + allows + stages,
+		reads + hides + allows + sets,
+		reads + hides + allows + sets + "files.workspace = 'review'\n",
+	} {
+		w.Write(".jail.toml", content)
+		w.Inside(readNotes).Exits(125).Says("has changed")
+		w.Jail("trust", "--show").Exits(1)
+	}
+}
+
+func TestAWorktreeSharesTheTrust(t *testing.T) {
+	w := jailtest.New(t)
+	w.Write("~/notes/private", secret)
+	w.Write(".jail.toml", asksNotes)
+	w.Outside("git init -q; git add .; git commit -qm first; git worktree add -q ~/linked; git clone -q . ~/clone")
+	w.Outside("mkdir ~/forged; cp .jail.toml ~/linked/.git ~/forged")
+	in := func(dir string) *jailtest.World {
+		w.Dir = w.Path(dir)
+		return w
+	}
+	in("~/linked").Inside(readNotes).Exits(125)
+	in(".").Jail("trust").OK()
+	in("~/linked").Inside(readNotes).OK().Says(secret)
+	in("~/clone").Inside(readNotes).Exits(125).Says("not trusted")
+	in("~/forged").Inside(readNotes).Exits(125).Says("not trusted")
+	in("~/linked").Jail("trust", "--revoke").OK()
+	in("~/linked").Inside(readNotes).Exits(125)
+
+	// From the worktree this path is the home folder.
+	w.Write(".jail.toml", "files.read = ['..']")
+	w.Write("~/linked/.jail.toml", "files.read = ['..']")
+	in(".").Jail("trust").OK()
+	in("~/linked").Inside(readNotes).Exits(125).Says("not trusted")
 }
