@@ -7,6 +7,7 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/host"
@@ -17,7 +18,8 @@ import (
 // questions about a path all go through one, so they cannot disagree. It never
 // changes, and is safe for concurrent use.
 type Plan struct {
-	words explain.Words
+	words  explain.Words
+	caller spec.Environ
 }
 
 // Resolve makes the plan for a command that starts in dir, called with the
@@ -44,7 +46,7 @@ func resolve(options Options, on spec.Host) (*Plan, error) {
 	if err != nil {
 		return nil, blamePolicy(explain.Error(err, on))
 	}
-	return &Plan{words: explain.Words{Spec: planned}}, nil
+	return &Plan{words: explain.Words{Spec: planned}, caller: config.Environ}, nil
 }
 
 // blamePolicy makes a *PolicyError of an error that an entry of the policy is behind.
@@ -107,8 +109,8 @@ func (p *Plan) Gaps() []Gap {
 func (p *Plan) Openings() []Opening { return describeOpenings(p.words.Spec) }
 
 // String describes the plan for a person, as jail run --dry-run does. It names
-// the variables that the command gets, but not their values.
-func (p *Plan) String() string { return p.words.DryRun() }
+// the variables that the command gets and those left out, but not their values.
+func (p *Plan) String() string { return p.words.DryRun(p.caller) }
 
 // A Decision says whether a Plan lets a command do something, and why.
 type Decision struct {
@@ -143,6 +145,11 @@ func (p *Plan) CanWrite(path string) Decision {
 // it cannot tell that a name resolves to an address that jail would refuse.
 func (p *Plan) CanConnect(target string) Decision {
 	return p.describe(egress.CanConnect(p.words.Spec, target))
+}
+
+// CanReadEnv reports whether the command gets a variable. The Decision never holds its value.
+func (p *Plan) CanReadEnv(name string) Decision {
+	return p.describe(devenv.DecideVariable(p.words.Spec, p.caller, name))
 }
 
 func (p *Plan) describe(d explain.Decision) Decision {

@@ -78,7 +78,8 @@ type Files struct {
 	// caches through a private layer.
 	Toolchains bool
 	// KeepCaches keeps what the command adds to those caches for later runs in
-	// the same workspace. The host's own caches are never written.
+	// the same workspace. The host's own caches are never written. With Toolchains,
+	// it also brings the user's settings and plain variables, less their secrets.
 	KeepCaches bool
 	// NoExecTemp forbids running programs from the private home and temporary
 	// folders.

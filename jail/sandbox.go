@@ -43,8 +43,9 @@ func (o Options) config() (sandbox.Config, error) {
 // last, and after each it does what it does at the end of a Cmd. A sandbox ends with
 // Close, with the calling program, or when it goes over a limit that kills.
 type Sandbox struct {
-	inner *sandbox.Sandbox
-	close func() *Result
+	inner  *sandbox.Sandbox
+	caller spec.Environ
+	close  func() *Result
 }
 
 // Open makes a sandbox. If it returns no error, the caller must call Close.
@@ -57,11 +58,11 @@ func Open(options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, blamePolicy(err)
 	}
-	return &Sandbox{inner, sync.OnceValue(func() *Result { return describeResult(inner.Close()) })}, nil
+	return &Sandbox{inner, config.Environ, sync.OnceValue(func() *Result { return describeResult(inner.Close()) })}, nil
 }
 
 // Plan returns the plan that the sandbox now follows.
-func (s *Sandbox) Plan() *Plan { return &Plan{explain.Words{Spec: s.inner.Spec()}} }
+func (s *Sandbox) Plan() *Plan { return &Plan{explain.Words{Spec: s.inner.Spec()}, s.caller} }
 
 // Close kills every process in the sandbox, and returns when all is cleaned up. The
 // Result has the sandbox's totals, and whatever no command's Result has told.

@@ -15,15 +15,19 @@ import (
 
 func init() { register("why", newWhyCommand) }
 
-var whyActions = []string{"read", "write", "connect"}
+var whyActions = []string{"read", "write", "connect", "env"}
+
+// takesPath reports whether an action's target is a path.
+func takesPath(action string) bool { return action == "read" || action == "write" }
 
 func newWhyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "why read|write|connect TARGET [flags]",
+		Use:   "why read|write|connect|env TARGET [flags]",
 		Short: "Say whether jail run allows something, and which rule decides",
-		Long: `Say whether jail run, with the same flags, allows a path or a HOST[:PORT], which
-rule decides, and where that rule was set. Exits 0 if allowed and 1 if denied.`,
-		Example:           "  jail why write .git/config\n  jail why read ~/.ssh/config -p untrusted\n  jail why connect example.com:443",
+		Long: `Say whether jail run, with the same flags, allows a path, a HOST[:PORT] or a
+variable, which rule decides, and where that rule was set.
+Exits 0 if allowed and 1 if denied.`,
+		Example:           "  jail why write .git/config\n  jail why read ~/.ssh/config -p untrusted\n  jail why connect example.com:443\n  jail why env CI",
 		Args:              checkWhyArgs,
 		ValidArgsFunction: completeWhy,
 	}
@@ -34,7 +38,7 @@ rule decides, and where that rule was set. Exits 0 if allowed and 1 if denied.`,
 			return err
 		}
 		action, target := args[0], args[1]
-		if action != "connect" {
+		if takesPath(action) {
 			if target, err = absolutePath(target); err != nil {
 				return err
 			}
@@ -43,7 +47,7 @@ rule decides, and where that rule was set. Exits 0 if allowed and 1 if denied.`,
 		if err != nil {
 			return runOptions{origin: p.Origin}.withOrigin(err)
 		}
-		if !decision.Allowed && decision.Fix == "" && action != "connect" {
+		if !decision.Allowed && decision.Fix == "" && takesPath(action) {
 			decision.Fix = unhideFix(p.Policy, action, target)
 		}
 		fmt.Fprint(cmd.OutOrStdout(), explainDecision(p, action, target, decision))
@@ -65,6 +69,9 @@ func checkWhyArgs(_ *cobra.Command, args []string) error {
 	if args[0] == "connect" && (strings.HasPrefix(args[1], "/") || strings.HasPrefix(args[1], "./")) {
 		return errors.New("connect takes a HOST[:PORT]; a unix socket of the host is granted with --socket PATH")
 	}
+	if args[0] == "env" && strings.Contains(args[1], "=") {
+		return errors.New("env takes a variable's name, without a value")
+	}
 	return nil
 }
 
@@ -72,7 +79,7 @@ func completeWhy(_ *cobra.Command, args []string, _ string) ([]string, cobra.She
 	switch {
 	case len(args) == 0:
 		return whyActions, cobra.ShellCompDirectiveNoFileComp
-	case len(args) == 1 && args[0] != "connect":
+	case len(args) == 1 && takesPath(args[0]):
 		return nil, cobra.ShellCompDirectiveDefault
 	}
 	return nil, cobra.ShellCompDirectiveNoFileComp
@@ -87,6 +94,8 @@ func askPlan(policy jail.Policy, action, target string) (jail.Decision, error) {
 		return plan.CanRead(target), nil
 	case action == "write":
 		return plan.CanWrite(target), nil
+	case action == "env":
+		return plan.CanReadEnv(target), nil
 	}
 	return plan.CanConnect(target), nil
 }

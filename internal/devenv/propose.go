@@ -39,6 +39,9 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 	if s.Policy.Toolchains {
 		f.findCaches(cacheTiers(d, caller))
 	}
+	if getsSetup(s.Policy) {
+		f.proposeVariables()
+	}
 	if s.Policy.HostNetwork {
 		proposeHostProxy(&p, s.Policy, caller.Environ)
 	}
@@ -90,6 +93,10 @@ func policySets(policy spec.Policy, environ spec.Environ, name string) bool {
 	_, set := policy.SetEnv[name]
 	return set || environ.Matching(policy.PassEnv)[name] != ""
 }
+
+// getsSetup reports whether the user's set-up comes along whole. A policy that keeps no
+// caches is one for code that should learn as little of the user as it can.
+func getsSetup(p spec.Policy) bool { return p.Toolchains && p.KeepCaches }
 
 // online reports whether a policy lets a command reach anything on the network.
 func online(p spec.Policy) bool { return p.HostNetwork || len(p.AllowHosts)+len(p.HostPorts) > 0 }

@@ -8,15 +8,10 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
-
-// plainVariables are known to hold no credential, when a policy passes them.
-var plainVariables = []string{"CI", "DEBUG", "VERBOSE", "PORT", "RUST_LOG", "NODE_OPTIONS", "MAKEFLAGS"}
-
-// secretWords mark the name of a variable that holds a credential.
-var secretWords = []string{"TOKEN", "SECRET", "KEY", "PASS", "AUTH", "CRED", "COOKIE", "SESSION", "PRIVATE"}
 
 // cacheTiers lists the directories of kept caches that a run reads. It writes the first,
 // which only runs of its own kind read. A plain run can change the workspace anyway, so
@@ -48,16 +43,17 @@ func cacheTiers(d *plan.Draft, caller plan.Caller) (tiers []string) {
 func credentialsGiven(d *plan.Draft, environ spec.Environ) (given []string) {
 	s := d.Spec()
 	if passed := environ.Matching(s.Policy.PassEnv); len(passed) > 0 {
-		plain := environ.Matching(slices.Concat(plainVariables, plan.HarmlessVariables, toolchainVariables))
+		plain := environ.Matching(slices.Concat([]string{"MAKEFLAGS"}, plan.HarmlessVariables, toolchainVariables))
 		for name, value := range passed {
-			if _, known := plain[name]; !known || text.HoldsCredential(value) {
+			_, known := plain[name]
+			harmless := known || comesAlong(judgeVariable(name, value))
+			if !harmless || text.HoldsCredential(value) {
 				given = append(given, name)
 			}
 		}
 	}
 	for name, value := range s.Policy.SetEnv {
-		secretName := slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(strings.ToUpper(name), word) })
-		if secretName || text.HoldsCredential(value) {
+		if names.SuggestsSecret(name) || text.HoldsCredential(value) {
 			given = append(given, name)
 		}
 	}

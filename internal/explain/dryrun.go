@@ -12,8 +12,8 @@ import (
 )
 
 // DryRun describes the Spec. It names the variables that a command gets, but not
-// their values.
-func (w Words) DryRun() string {
+// their values, and those of the caller's that it does not get.
+func (w Words) DryRun(caller spec.Environ) string {
 	s := w.Spec
 	mounts, limits, guarantees := text.Table{Indent: "  "}, text.Table{Indent: "  "}, text.Table{Indent: "  "}
 	for _, m := range append(slices.Collect(s.Mounts.Sorted), s.RootOnlyFiles(paths.Disk, spec.RootOnlyDirs...)...) {
@@ -44,8 +44,24 @@ func (w Words) DryRun() string {
 		mounts.Add("write", "/", wording(spec.NoFileLayer))
 	}
 	variables := strings.Join(slices.Sorted(maps.Keys(s.Env)), " ")
-	return fmt.Sprintf("starts in %s\n\n%s\n%v\nenvironment\n  %s\n\nnetwork\n  %s\n\nseccomp\n  %s\n\nlimits\n%v\nguarantees\n%v",
-		text.Printable(s.Dir), heading, &mounts, text.Printable(variables), text.Printable(network(s)), filter(s), &limits, &guarantees)
+	return fmt.Sprintf("starts in %s\n\n%s\n%v\nenvironment\n  %s\n\n%snetwork\n  %s\n\nseccomp\n  %s\n\nlimits\n%v\nguarantees\n%v",
+		text.Printable(s.Dir), heading, &mounts, text.Printable(variables), w.leftOut(caller), text.Printable(network(s)), filter(s), &limits, &guarantees)
+}
+
+// leftOut is the section on what the command does not get of the user's set-up, if any.
+func (w Words) leftOut(caller spec.Environ) string {
+	rows, missing := text.Table{Indent: "  "}, caller.Matching([]string{"*"})
+	maps.DeleteFunc(missing, func(name, _ string) bool {
+		_, inside := w.Spec.Env[name]
+		return inside
+	})
+	if len(missing) > 0 {
+		rows.Add("variables", strings.Join(slices.Sorted(maps.Keys(missing)), " ")+" (see jail why env NAME)")
+	}
+	if rows.String() == "" {
+		return ""
+	}
+	return "left out\n" + rows.String() + "\n"
 }
 
 func access(s *spec.Spec, m spec.Mount) string {

@@ -81,6 +81,22 @@ var wordings = []phrase{
 	{event.BadDestination, "{other}"},
 	{spec.NoNetworkAtAll, "without user namespaces the command gets no network at all; --net host gives it the host's"},
 
+	// Why a command gets a variable or a setting of the user's, or does not.
+	{event.PolicyPasses, "the policy passes it"},
+	{event.PolicySets, "the policy sets it"},
+	{event.SetByJail, "jail gives it a value of its own"},
+	{event.KnownHarmless, "jail knows it as harmless"},
+	{event.SteersTests, "it steers tests or describes a CI job, and holds no credential"},
+	{event.PlainValue, "its value is a switch, a small number or a common word, so it is no secret"},
+	{event.SecretName, "it is named like a secret"},
+	{event.SecretValue, "its value seems to hold a credential"},
+	{event.UnknownValue, "jail does not know it, and its value could be a secret"},
+	{event.OnlyOutside, "it describes something that is not there inside"},
+	{event.NamesUnshown, "it names {path}, which the command cannot read"},
+	{event.SetupLeftOut, "your set-up comes along only with files.toolchains and files.keep_caches"},
+	{event.NotSet, "it is not set"},
+	{event.VariableLeftOut, "${other} names {path}, which the command cannot read, so it is left out; to keep it: --read {path}"},
+
 	// Why a system call is refused.
 	{spec.PolicyDeniesCall, "the policy denies it"},
 	{spec.NoSubprocesses, "the policy allows no subprocesses (syscalls.subprocesses)"},

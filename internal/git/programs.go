@@ -1,9 +1,10 @@
 package git
 
 import (
-	"slices"
 	"strings"
 	"sync"
+
+	"github.com/jail/jail/internal/text"
 )
 
 // A use is how git gets from a setting's value to a program.
@@ -60,9 +61,6 @@ var hookNames = []string{
 	"p4-post-changelist", "p4-pre-submit", "post-index-change",
 }
 
-// switches are the values that turn a pager or the file system monitor on or off.
-var switches = []string{"true", "false", "yes", "no", "on", "off", "1", "0"}
-
 func useOf(s Setting) use {
 	found, ok := uses()[s.Section+"."+s.Name]
 	if !ok {
@@ -73,7 +71,7 @@ func useOf(s Setting) use {
 		return unused
 	case found == ifBang && s.Value[0] != '!':
 		return unused
-	case found == command && slices.Contains(switches, strings.ToLower(s.Value)):
+	case found == command && text.IsSwitch(s.Value):
 		return unused
 	}
 	return found

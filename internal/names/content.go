@@ -120,10 +120,5 @@ func steers(line string) bool {
 	if harmless, ok := steeringByValue[name]; ok {
 		return value == "" || !harmless(value) // the value may follow on the next line
 	}
-	return slices.ContainsFunc(steering, func(pattern string) bool {
-		if prefix, open := strings.CutSuffix(pattern, "*"); open {
-			return strings.HasPrefix(name, prefix)
-		}
-		return name == pattern
-	})
+	return MatchesAny(steering, name)
 }

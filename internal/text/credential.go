@@ -4,6 +4,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/jail/jail/internal/names"
 )
@@ -37,4 +38,45 @@ func hasURLWithPassword(s string) bool {
 		}
 	}
 	return false
+}
+
+// MayHoldCredential is HoldsCredential for a value whose meaning jail does not know. It also
+// counts a long random word, a login, and an option or a field that is named like a secret.
+func MayHoldCredential(s string) bool {
+	if HoldsCredential(s) {
+		return true
+	}
+	endsWord := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' }
+	if !isListOfPaths(s) && slices.ContainsFunc(strings.FieldsFunc(s, endsWord), looksRandom) {
+		return true
+	}
+	words := strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'?&;,`, r) })
+	for i, word := range words {
+		name, _, assigns := strings.Cut(strings.Replace(word+" ", ": ", "=", 1), "=")
+		isOption := word[0] == '-' || word == "sshpass"
+		takesValue := assigns || isOption
+		if takesValue && names.SuggestsSecret(strings.TrimSpace(name)) {
+			return true
+		}
+		if i > 0 && slices.Contains([]string{"-u", "--user"}, words[i-1]) && strings.Contains(word, ":") {
+			return true
+		}
+	}
+	return false
+}
+
+// looksRandom reports whether a word is a UUID, or has a long run of letters and digits.
+func looksRandom(word string) bool {
+	const shortestKey, uuidLength = 16, 36
+	if len(word) == uuidLength && strings.Trim(strings.ToLower(word), "0123456789abcdef-") == "" {
+		return true
+	}
+	return slices.ContainsFunc(strings.Split(word, "-"), func(run string) bool {
+		return len(run) >= shortestKey && strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
+	})
+}
+
+// IsSwitch reports whether a value only says yes or no.
+func IsSwitch(value string) bool {
+	return slices.Contains([]string{"true", "false", "yes", "no", "on", "off", "1", "0"}, strings.ToLower(value))
 }
