@@ -102,8 +102,8 @@ func (f *finder) showToolchain(t toolchain, root string) {
 // readSettings reads one of the user's own settings files, unless a command may have
 // written it.
 func (f *finder) readSettings(path string) string {
-	s, found := f.draft.Spec(), f.draft.Resolve(path)
-	if !found.Exists() || s.EscapesByLink(found) || paths.WithinAny(found.Path, s.Untrusted) || f.written.Shaped(path) != "" {
+	found := f.draft.Resolve(path)
+	if !found.Exists() || !f.isUsersOwn(path) {
 		return ""
 	}
 	content, _ := paths.ReadSmall(found.Path)

@@ -2,6 +2,7 @@ package devenv
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -24,12 +25,16 @@ type UserGit struct {
 	// Files are all that the settings may come from.
 	Files   []string
 	Ignores string
+
+	loader *git.Loader
+	// carried are the settings that git gets inside.
+	carried []git.Setting
 }
 
 // ReadUserGit reads the user's settings as they apply to a repository.
 func ReadUserGit(d *plan.Draft, environ spec.Environ, written *state.Written, repo git.Repo) UserGit {
 	s := d.Spec()
-	loader := git.Loader{Home: s.Home, Repo: repo, Trusts: func(file, namedBy string) bool {
+	loader := git.Loader{Home: s.Home, Repo: repo, Defers: getsSetup(s.Policy), Trusts: func(file, namedBy string) bool {
 		// A file that a command could have written may not lead out of its reach.
 		found := d.Resolve(file)
 		if namedBy != "" {
@@ -40,10 +45,15 @@ func ReadUserGit(d *plan.Draft, environ spec.Environ, written *state.Written, re
 	}}
 	settings := loader.Load(git.UserFiles(s.Home, environ.Get)...)
 	ignores := loader.Ignores(settings, environ.Get)
-	return UserGit{settings, loader.Files, ignores}
+	return UserGit{settings, loader.Files, ignores, &loader, git.Personal(settings)}
 }
 
-// ProposeGit gives git the user's identity and ignores, and keeps it away from the
+// Signs reports whether the user's settings, or a repository's, speak of signed commits.
+func (u UserGit) Signs(view *workspace.View) bool {
+	return view.Signs || git.NoteSigning(u.Settings) != nil
+}
+
+// ProposeGit gives git the user's settings and ignores, and keeps it away from the
 // hidden files, which it would stage as empty. repo is the workspace's.
 func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View) (p plan.Proposal) {
 	s := d.Spec()
@@ -58,7 +68,7 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View
 	}
 	p.AddFile(gitIgnoreFile, strings.Join(ignores, ""), spec.GitSettings)
 
-	settings := git.Personal(user.Settings)
+	settings := slices.Concat(user.carried, git.NoteSigning(user.Settings))
 	set := func(section, name, value string) {
 		settings = append(settings, git.Setting{Section: section, Name: name, Value: value})
 	}
@@ -71,7 +81,12 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View
 	}
 	// Work that git leaves in the background would be killed with the command.
 	set("gc", "autoDetach", "false")
-	if len(s.Protected) > 0 && view.HasRepos() && s.Mounts.Backing(workspace.GitLog) != "" {
+	if user.Signs(view) {
+		set("trace2", "configParams", git.SigningParams)
+	}
+	protectsRepos := len(s.Protected) > 0 && view.HasRepos()
+	needsLog := protectsRepos || user.Signs(view)
+	if needsLog && s.Mounts.Backing(workspace.GitLog) != "" {
 		set("trace2", "normalTarget", workspace.GitLog)
 		set("trace2", "normalBrief", "true")
 	}
@@ -80,7 +95,11 @@ func ProposeGit(d *plan.Draft, user UserGit, repo git.Repo, view *workspace.View
 	if _, private := d.PlaceForFile(config); !private {
 		config, p.Env["GIT_CONFIG_GLOBAL"] = gitConfigFile, gitConfigFile
 	}
-	p.AddFile(config, git.Format(settings), spec.GitSettings)
+	included := map[string]string{}
+	p.AddFile(config, git.Format(git.Nest(settings, gitConfigFile, included)), spec.GitSettings)
+	for path, content := range included {
+		p.AddFile(path, content, spec.GitSettings)
+	}
 	if view.Signs { // there is no key inside
 		p.Env["GIT_CONFIG_PARAMETERS"] = "'commit.gpgsign=false' 'tag.gpgsign=false'"
 	}

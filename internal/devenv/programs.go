@@ -117,6 +117,10 @@ func isInstalled(program string) bool {
 	if filepath.Base(bin) == "bin" && paths.Exists(bin+"/../lib") && !isProject(filepath.Dir(bin)) {
 		return true
 	}
+	return isCompiled(program)
+}
+
+func isCompiled(program string) bool {
 	file, err := paths.Open(program)
 	if err != nil {
 		return false

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/devenv/pkgconf"
@@ -17,10 +16,10 @@ import (
 // proxyVariables pass on the host's network, unless they hold a password.
 var proxyVariables = []string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"}
 
-// ProposeTools proposes the caller's toolchains, caches and settings for fetching. It also
-// returns the directories outside the grants that are shown and may be projects, whose
-// secret files are yet to be found.
-func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user UserGit) (p plan.Proposal, projects []string) {
+// ProposeTools proposes the caller's toolchains, caches and settings, and notes in user
+// which of git's come along. It also returns the directories outside the grants that are
+// shown and may be projects, whose secret files are yet to be found.
+func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user *UserGit) (p plan.Proposal, projects []string) {
 	s := d.Spec()
 	p.Env = map[string]string{}
 	f := finder{Proposal: &p, draft: d, home: s.Home, environ: caller.Environ, written: written}
@@ -28,6 +27,9 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 		p.Env = caller.Environ.Matching(toolchainVariables)
 		maps.DeleteFunc(p.Env, func(_, value string) bool { return text.HoldsCredential(value) })
 		f.findToolchains()
+	}
+	if getsSetup(s.Policy) && s.Workspace != "" {
+		user.carried = f.carryGit(user)
 	}
 	f.lookIntoOpt()
 	if s.Policy.Toolchains && !online(s.Policy) {
@@ -50,9 +52,9 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 
 // proposeFetchSettings gives the command the user's certificate authorities and
 // registries, without their credentials.
-func (f *finder) proposeFetchSettings(user UserGit) {
-	p, d, environ := f.Proposal, f.draft, f.environ
-	s, read := d.Spec(), pkgconf.Online
+func (f *finder) proposeFetchSettings(user *UserGit) {
+	p, environ := f.Proposal, f.environ
+	s, read := f.draft.Spec(), pkgconf.Online
 	switch {
 	case !online(s.Policy) && !s.Policy.Toolchains:
 		return
@@ -65,7 +67,7 @@ func (f *finder) proposeFetchSettings(user UserGit) {
 	from := pkgconf.User{Environ: environ, Untrusted: s.Untrusted, Written: f.written, Passed: passed, CopyTo: spec.OwnDir}
 	// git's setting for its certificates counts as the variable that means the same.
 	ca := git.Last(user.Settings, "http.sslcainfo")
-	if ca.Value != "" && !paths.WithinAny(d.Resolve(ca.File).Path, s.Untrusted) && f.written.Shaped(ca.File) == "" {
+	if ca.Value != "" && f.isUsersOwn(ca.File) {
 		from.Environ = append([]string{"GIT_SSL_CAINFO=" + ca.Value}, environ...)
 	}
 	settings := read(from)

@@ -89,6 +89,10 @@ func (f *finder) proposeVariables() {
 			if f.Env[name] == "" && s.Env[name] == "" {
 				f.Env[name] = value
 			}
+		case event.SecretValue:
+			if !policySets(s.Policy, f.environ, name) {
+				f.Notices = append(f.Notices, spec.Reason{Cause: event.VariableWithheld, Subject: name})
+			}
 		case event.SteersTests:
 			if file := unshownFile(s, value); file == "" {
 				f.Env[name] = value

@@ -51,11 +51,13 @@ const (
 
 // Why a command gets a variable or a setting of the user's, or does not.
 const (
-	PolicyPasses, PolicySets, SetByJail     spec.Cause = "policy-passes", "policy-sets", "set-by-jail"
-	KnownHarmless, SteersTests, PlainValue  spec.Cause = "known-harmless", "steers-tests", "plain-value"
-	SecretName, SecretValue, UnknownValue   spec.Cause = "secret-name", "secret-value", "unknown-value"
-	OnlyOutside, NamesUnshown, SetupLeftOut spec.Cause = "only-outside", "names-unshown", "setup-left-out"
-	NotSet, VariableLeftOut                 spec.Cause = "not-set", "variable-left-out"
+	PolicyPasses, PolicySets, SetByJail       spec.Cause = "policy-passes", "policy-sets", "set-by-jail"
+	KnownHarmless, SteersTests, PlainValue    spec.Cause = "known-harmless", "steers-tests", "plain-value"
+	SecretName, SecretValue, UnknownValue     spec.Cause = "secret-name", "secret-value", "unknown-value"
+	OnlyOutside, NamesUnshown, SetupLeftOut   spec.Cause = "only-outside", "names-unshown", "setup-left-out"
+	NotSet, VariableLeftOut, VariableWithheld spec.Cause = "not-set", "variable-left-out", "variable-withheld"
+	SettingLeftOut, GuardLeftOut              spec.Cause = "setting-left-out", "guard-left-out"
+	HookNotShown, CommitUnsigned              spec.Cause = "hook-not-shown", "commit-unsigned"
 )
 
 // The gaps that only the limits, or a run, can show.

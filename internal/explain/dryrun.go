@@ -8,6 +8,7 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -57,6 +58,11 @@ func (w Words) leftOut(caller spec.Environ) string {
 	})
 	if len(missing) > 0 {
 		rows.Add("variables", strings.Join(slices.Sorted(maps.Keys(missing)), " ")+" (see jail why env NAME)")
+	}
+	for _, notice := range w.Spec.Notices {
+		if notice.Cause == event.SettingLeftOut {
+			rows.Add(notice.Subject, notice.Other+": "+wording(notice.Because))
+		}
 	}
 	if rows.String() == "" {
 		return ""

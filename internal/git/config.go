@@ -13,6 +13,10 @@ type Setting struct {
 	Value                     string
 	// File is the config file that it stands in, once loaded.
 	File string
+	// When has a line for each condition that a Loader left to git, outermost first.
+	// Unmet says that one of them does not hold for now.
+	When  string
+	Unmet bool
 }
 
 // Key is "section.name", with a * for any subsection: "remote.*.url".
@@ -26,7 +30,7 @@ func (s Setting) Key() string {
 // Last returns the setting that decides key.
 func Last(settings []Setting, key string) (found Setting) {
 	for _, s := range settings {
-		if s.Key() == key {
+		if s.Key() == key && !s.Unmet {
 			found = s
 		}
 	}

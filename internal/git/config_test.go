@@ -46,7 +46,7 @@ func FuzzFormatKeepsWhatParseRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, config string) {
 		first, _ := Parse(config)
 		if again, ok := Parse(Format(first)); !ok || !slices.Equal(first, again) {
-			t.Errorf("%q became %q", first, again)
+			t.Errorf("%+v became %+v", first, again)
 		}
 	})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-// personal lists the user's settings that git gets inside: who they are and how
-// they like git to behave, but nothing that holds or fetches a credential, signs,
+// personal lists the user's settings that git gets in every sandbox: who they are and
+// how they like git to behave, but nothing that holds or fetches a credential, signs,
 // or names a program that the sandbox may lack. A trailing dot is a whole section.
 var personal = []string{
 	"user.name", "user.email", "user.useconfigonly", "author.", "committer.",
@@ -57,7 +57,7 @@ func Inert(s Setting) bool {
 	return listed(inert, s) && !strings.Contains(s.Value, "::") && !strings.HasPrefix(s.Value, "-")
 }
 
-// Personal returns the user's settings that git gets inside a sandbox. None holds
+// Personal returns the user's settings that git gets in every sandbox. None holds
 // a credential.
 func Personal(user []Setting) (kept []Setting) {
 	for _, s := range user {
@@ -67,7 +67,7 @@ func Personal(user []Setting) (kept []Setting) {
 		case !text.HoldsCredential(s.Value):
 			kept = append(kept, s)
 		case s.Section == "filter": // git then fails, and does not commit what the filter would encrypt
-			kept = append(kept, Setting{Section: s.Section, Subsection: s.Subsection, Name: "required", Value: "true"})
+			kept = append(kept, Setting{Section: s.Section, Subsection: s.Subsection, Name: "required", Value: "true", When: s.When})
 		}
 	}
 	return kept

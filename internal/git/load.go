@@ -18,6 +18,8 @@ type Loader struct {
 	Repo Repo
 	// Always follows every includeIf, for a caller that asks what might apply.
 	Always bool
+	// Defers follows every includeIf on a branch or a work tree, and notes it in When.
+	Defers bool
 	// Trusts, if set, says whether the file namedBy may lead to file.
 	Trusts func(file, namedBy string) bool
 
@@ -43,23 +45,28 @@ func userFolder(home string, getenv func(string) string) string {
 // Load returns the settings of files in order, with includes in their places.
 func (l *Loader) Load(files ...string) (settings []Setting) {
 	for _, file := range files {
-		settings = l.load(settings, file, "")
+		settings = l.load(settings, file, Setting{})
 	}
 	return settings
 }
 
-func (l *Loader) load(settings []Setting, file, namedBy string) []Setting {
+func (l *Loader) load(settings []Setting, file string, include Setting) []Setting {
 	const maxFiles = 64 // also ends a cycle of includes
 	if len(l.Files) >= maxFiles {
 		return settings
 	}
 	l.Files = append(l.Files, file)
-	parsed, _ := Parse(l.read(file, namedBy))
+	parsed, _ := Parse(l.read(file, include.File))
 	for _, s := range parsed {
-		s.File = file
-		switch key := s.Key(); {
-		case key == "include.path", key == "includeif.*.path" && (l.Always || l.holds(s)):
-			settings = l.load(settings, l.Path(s.Value, filepath.Dir(file)), file)
+		s.File, s.When, s.Unmet = file, include.When, include.Unmet
+		conditional := s.Key() == "includeif.*.path"
+		switch {
+		case conditional && l.defers(s):
+			kind, pattern := l.condition(s)
+			s.When, s.Unmet = s.When+kind+":"+pattern+"\n", s.Unmet || !l.holds(s)
+			fallthrough
+		case s.Key() == "include.path", conditional && l.Always, conditional && l.holds(s):
+			settings = l.load(settings, l.Path(s.Value, filepath.Dir(file)), s)
 		default:
 			settings = append(settings, s)
 		}
@@ -89,29 +96,46 @@ func (l *Loader) Path(value, dir string) string {
 	return paths.From(dir, value)
 }
 
-// holds decides the condition of an includeIf.
-func (l *Loader) holds(include Setting) bool {
-	kind, pattern, _ := strings.Cut(include.Subsection, ":")
-	if l.Repo.GitDir == "" {
-		return false
-	}
+// defers reports whether a condition is left to git. A branch can change during a run, and
+// only git 2.56 and later knows the condition on a work tree.
+func (l *Loader) defers(include Setting) bool {
+	kind, _, _ := strings.Cut(include.Subsection, ":")
+	return l.Defers && slices.Contains([]string{"onbranch", "worktree", "worktree/i"}, kind)
+}
+
+// condition returns that of an includeIf, with its pattern spelled out.
+func (l *Loader) condition(include Setting) (kind, pattern string) {
+	kind, pattern, _ = strings.Cut(include.Subsection, ":")
 	if strings.HasSuffix(pattern, "/") {
 		pattern += "**"
 	}
-	switch kind {
-	case "gitdir", "gitdir/i":
-		if strings.HasPrefix(pattern, "~/") || strings.HasPrefix(pattern, "./") {
-			pattern = l.Path(strings.TrimPrefix(pattern, "./"), filepath.Dir(include.File))
-		}
-		if !filepath.IsAbs(pattern) {
-			pattern = "**/" + pattern
-		}
-		// The repository's path is real, so the pattern's start must be too.
-		pattern, dir := realStart(pattern), l.Repo.GitDir
-		if kind == "gitdir/i" {
-			pattern, dir = strings.ToLower(pattern), strings.ToLower(dir)
-		}
-		return match(pattern, dir)
+	if kind == "onbranch" || kind == "hasconfig" {
+		return kind, pattern
+	}
+	if strings.HasPrefix(pattern, "~/") || strings.HasPrefix(pattern, "./") {
+		pattern = l.Path(strings.TrimPrefix(pattern, "./"), filepath.Dir(include.File))
+	}
+	if !filepath.IsAbs(pattern) {
+		return kind, "**/" + pattern
+	}
+	// The repository's path is real, so the pattern's start must be too.
+	return kind, paths.Resolve(pattern).Path
+}
+
+// holds decides the condition of an includeIf.
+func (l *Loader) holds(include Setting) bool {
+	if l.Repo.GitDir == "" {
+		return false
+	}
+	switch kind, pattern := l.condition(include); kind {
+	case "gitdir":
+		return match(pattern, l.Repo.GitDir)
+	case "gitdir/i":
+		return match(strings.ToLower(pattern), strings.ToLower(l.Repo.GitDir))
+	case "worktree":
+		return match(pattern, l.Repo.Tree)
+	case "worktree/i":
+		return match(strings.ToLower(pattern), strings.ToLower(l.Repo.Tree))
 	case "onbranch":
 		branch, ok := strings.CutPrefix(firstLine(l.Repo.GitDir+"/HEAD"), "ref: refs/heads/")
 		return ok && match(pattern, branch)
@@ -122,11 +146,4 @@ func (l *Loader) holds(include Setting) bool {
 		})
 	}
 	return false
-}
-
-func realStart(pattern string) string {
-	if !filepath.IsAbs(pattern) {
-		return pattern
-	}
-	return paths.Resolve(pattern).Path
 }

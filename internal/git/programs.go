@@ -1,6 +1,7 @@
 package git
 
 import (
+	"slices"
 	"strings"
 	"sync"
 
@@ -60,6 +61,9 @@ var hookNames = []string{
 	"post-rewrite", "sendemail-validate", "fsmonitor-watchman", "p4-changelist", "p4-prepare-changelist",
 	"p4-post-changelist", "p4-pre-submit", "post-index-change",
 }
+
+// IsHook reports whether git runs a hook of that name.
+func IsHook(name string) bool { return slices.Contains(hookNames, name) }
 
 func useOf(s Setting) use {
 	found, ok := uses()[s.Section+"."+s.Name]

@@ -73,6 +73,9 @@ type Sandbox struct {
 	keptUsage [2]uint64
 	keepers   map[string]*devenv.Keeper
 	closed    bool
+	// signs says that git may be asked to sign, and signingRead how far its log was read.
+	signs       bool
+	signingRead int64
 	// nextLook is set while a look at the workspace is due.
 	nextLook *time.Timer
 
@@ -251,7 +254,9 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 // for the best effort. It returns what the user should hear first.
 func admit(s *spec.Spec) (notes []event.Event, err error) {
 	for _, notice := range s.Notices {
-		notes = append(notes, event.Event{Kind: event.Noted, Reason: notice})
+		if notice.Cause != event.SettingLeftOut { // only a dry run lists those
+			notes = append(notes, event.Event{Kind: event.Noted, Reason: notice})
+		}
 	}
 	lost, partial := strings.Join(s.Guarantees.In(spec.Lost), ", "), strings.Join(s.Guarantees.In(spec.Partial), ", ")
 	switch {
@@ -310,6 +315,7 @@ func (s *Sandbox) close() {
 		s.box.Root.Close()
 		if s.dirty.Load() {
 			s.log.add(nil, s.guard.Sweep(s.Spec(), s.private, true, s.only.forSweep(s.end.Usage))...)
+			s.log.add(nil, s.unsignedCommits()...)
 		}
 		if s.ran {
 			s.log.add(nil, s.keepCaches()...)

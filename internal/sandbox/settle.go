@@ -73,6 +73,7 @@ func (s *Sandbox) settle(idle bool, last workspace.Command) []event.Event {
 		return events
 	}
 	s.dirty.Store(false)
+	events = append(events, s.unsignedCommits()...)
 	// Most commands write nothing to the private tmpfs, and closing keeps what this misses.
 	if usage := s.privateUsage(); usage != s.keptUsage {
 		s.keptUsage = usage

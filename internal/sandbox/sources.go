@@ -100,6 +100,9 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 }
 
 func (s *sources) Git(d *plan.Draft) plan.Proposal {
+	if s.sandbox != nil {
+		s.sandbox.signs = s.sandbox.signs || s.userGit.Signs(s.view)
+	}
 	return devenv.ProposeGit(d, s.userGit, s.repo, s.view)
 }
 

@@ -53,8 +53,8 @@ func MayHoldCredential(s string) bool {
 	words := strings.FieldsFunc(s, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`"'?&;,`, r) })
 	for i, word := range words {
 		name, _, assigns := strings.Cut(strings.Replace(word+" ", ": ", "=", 1), "=")
-		isOption := word[0] == '-' || word == "sshpass"
-		takesValue := assigns || isOption
+		isOption := word[0] == '-' && !strings.Contains(word, ":")
+		takesValue := assigns || isOption || word == "sshpass"
 		if takesValue && names.SuggestsSecret(strings.TrimSpace(name)) {
 			return true
 		}

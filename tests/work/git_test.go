@@ -23,7 +23,7 @@ func TestCommitWithTheUsersIdentityAndIgnores(t *testing.T) {
 		w.Write("~/work.inc", "[user]\n\temail = \"work@example.com\" ; at work\n")
 		w.Write("~/.config/git/ignore", "*.swp\n")
 		w.Write("~/.gitconfig", "\ufeff"+w.Read("~/.gitconfig")+"[includeIf \"gitdir:~/src/\"]\r\n\tpath = work.inc\r\n"+
-			"[includeIf \"gitdir:~/else/\"]\npath = none\n[commit]\ngpgsign\n[credential]\nhelper = store\n[http]\nextraHeader = Bearer token\n")
+			"[includeIf \"gitdir:~/else/\"]\npath = none\n[credential]\nhelper = store\n[http]\nextraHeader = Bearer token\n")
 		w.Write(".env", "secret")
 		w.Write("sub dir/.env.local", "secret")
 		silent(t, w.Inside("echo two > file; touch a.swp; git add -A; git commit -qm second; git config --global -l").Omits("credential", "Bearer"))

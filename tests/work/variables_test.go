@@ -19,7 +19,7 @@ func TestVariablesThatSteerTestsComeAlong(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Env = slices.Concat(w.Env, kept, secret, misleading)
 		w.Bare("env").Says(slices.Concat(kept, secret, misleading)...)
-		silent(t, w.Jail("run", "--", "env").Says(kept...).Omits(secret...).Omits(misleading...))
+		w.Jail("run", "--", "env").OK().Says(kept...).Omits(secret...).Omits(misleading...).Says("--env SPEC_OPTS").Omits("--env OURS")
 		w.Jail("run", "--allow-host", "example.com", "--", "env").OK().Says("--max-old-space-size=4096")
 		for _, profile := range []string{"untrusted", "execute-code"} {
 			w.Jail("run", "-p", profile, "--", "env").OK().Omits(kept...)
