@@ -51,7 +51,7 @@ func (p *Profile) allowRegistries(workspace string, environ []string) error {
 		return nil
 	}
 	var settings []Setting
-	for _, entry := range registries(workspace, environ, p.Policy.BestEffort) {
+	for _, entry := range registries(workspace, environ, p.Policy) {
 		settings = append(settings, Setting{Key: "network.allow", Value: entry, Origin: "your package managers' settings"})
 	}
 	return p.applyAll(settings)
@@ -59,8 +59,9 @@ func (p *Profile) allowRegistries(workspace string, environ []string) error {
 
 // registries returns the allowlist entries for the registries of the user's
 // package managers. Nothing in the workspace has a say in them.
-func registries(workspace string, environ []string, bestEffort bool) []string {
+func registries(workspace string, environ []string, policy jail.Policy) []string {
 	user := pkgconf.User{Environ: environ, Written: state.ReadWritten(spec.Environ(environ).Get)}
+	user.Whole = policy.Files.Toolchains && policy.Files.KeepCaches
 	if real, err := filepath.EvalSymlinks(workspace); err == nil && workspace != "" {
 		user.Untrusted = []string{real}
 		user.Written.AssumeAround(real)
@@ -68,7 +69,7 @@ func registries(workspace string, environ []string, bestEffort bool) []string {
 	settings := pkgconf.Online(user)
 	told := make([][]string, len(questions))
 	var asking sync.WaitGroup
-	place := sync.OnceValue(func() cleanRoom { return newCleanRoom(user, bestEffort) })
+	place := sync.OnceValue(func() cleanRoom { return newCleanRoom(user, policy.BestEffort) })
 	for i, q := range questions {
 		worthAsking := q.marker == "" || paths.Exists(filepath.Join(workspace, q.marker))
 		if worthAsking && !settings.Replaced[q.about] {

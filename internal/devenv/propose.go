@@ -2,6 +2,7 @@ package devenv
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/plan"
@@ -32,12 +33,12 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 		user.carried = f.carryGit(user)
 	}
 	f.lookIntoOpt()
+	f.proposeFetchSettings(user)
 	if s.Policy.Toolchains && !online(s.Policy) {
 		for _, variable := range offlineVariables {
 			p.Env[variable[0]] = variable[1]
 		}
 	}
-	f.proposeFetchSettings(user)
 	if s.Policy.Toolchains {
 		f.findCaches(cacheTiers(d, caller))
 	}
@@ -51,7 +52,7 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 }
 
 // proposeFetchSettings gives the command the user's certificate authorities and
-// registries, without their credentials.
+// package managers' settings, without their credentials.
 func (f *finder) proposeFetchSettings(user *UserGit) {
 	p, environ := f.Proposal, f.environ
 	s, read := f.draft.Spec(), pkgconf.Online
@@ -65,6 +66,7 @@ func (f *finder) proposeFetchSettings(user *UserGit) {
 	}
 	passed := func(name string) bool { return policySets(s.Policy, environ, name) }
 	from := pkgconf.User{Environ: environ, Untrusted: s.Untrusted, Written: f.written, Passed: passed, CopyTo: spec.OwnDir}
+	from.Whole, from.Harmless = getsSetup(s.Policy), isHarmless
 	// git's setting for its certificates counts as the variable that means the same.
 	ca := git.Last(user.Settings, "http.sslcainfo")
 	if ca.Value != "" && f.isUsersOwn(ca.File) {
@@ -75,7 +77,7 @@ func (f *finder) proposeFetchSettings(user *UserGit) {
 	for path, content := range settings.Files {
 		p.AddFile(path, content, spec.FetchSettings)
 	}
-	p.Notices = append(p.Notices, settings.Problems...)
+	p.Notices = slices.Concat(p.Notices, settings.Problems, settings.LeftOut)
 }
 
 func proposeHostProxy(p *plan.Proposal, policy spec.Policy, environ spec.Environ) {

@@ -42,14 +42,11 @@ func cacheTiers(d *plan.Draft, caller plan.Caller) (tiers []string) {
 // a credential. In doubt, it does.
 func credentialsGiven(d *plan.Draft, environ spec.Environ) (given []string) {
 	s := d.Spec()
-	if passed := environ.Matching(s.Policy.PassEnv); len(passed) > 0 {
-		plain := environ.Matching(slices.Concat([]string{"MAKEFLAGS"}, plan.HarmlessVariables, toolchainVariables))
-		for name, value := range passed {
-			_, known := plain[name]
-			harmless := known || comesAlong(judgeVariable(name, value))
-			if !harmless || text.HoldsCredential(value) {
-				given = append(given, name)
-			}
+	for name, value := range environ.Matching(s.Policy.PassEnv) {
+		// MAKEFLAGS stays out only because it names descriptors.
+		plainMake := name == "MAKEFLAGS" && !text.HoldsCredential(value)
+		if !plainMake && !isHarmless(name, value) {
+			given = append(given, name)
 		}
 	}
 	for name, value := range s.Policy.SetEnv {

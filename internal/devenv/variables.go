@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
@@ -15,7 +16,7 @@ import (
 	"github.com/jail/jail/internal/text"
 )
 
-// testVariables steer tests, with values that may be more than a plain word.
+// testVariables steer tests and installs, with values that may be more than a plain word.
 var testVariables = []string{
 	"CI", "DEBUG", "VERBOSE", "PORT", "LOG_LEVEL", "RUST_LOG", "NODE_DEBUG", "NODE_OPTIONS", "SKIP",
 	"RAILS_ENV", "RACK_ENV", "APP_ENV", "MIX_ENV", "BABEL_ENV", "FLASK_ENV", "FLASK_APP", "DJANGO_SETTINGS_MODULE",
@@ -23,6 +24,7 @@ var testVariables = []string{
 	"PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTHONWARNINGS", "TOXENV", "HYPOTHESIS_PROFILE", "MPLBACKEND", "QT_QPA_PLATFORM",
 	"RUBYOPT", "SPEC_OPTS", "TESTOPTS", "SEED", "NEXTEST_PROFILE", "GOTRACEBACK", "GORACE", "GOMEMLIMIT",
 	"ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS", "GTEST_FILTER",
+	"UV_EXCLUDE_NEWER", "PIP_UPLOADED_PRIOR_TO", "PIP_ONLY_BINARY", "MISE_ENV",
 }
 
 // jobVariables describe a CI job, with ids and hashes that only look like keys. They are
@@ -73,6 +75,15 @@ func judgeVariable(name, value string) spec.Cause {
 }
 
 func comesAlong(why spec.Cause) bool { return why == event.SteersTests || why == event.PlainValue }
+
+// isHarmless reports whether a variable would pass into a sandbox with toolchains.
+func isHarmless(name, value string) bool {
+	known := names.MatchesAny(plan.HarmlessVariables, name) || names.MatchesAny(toolchainVariables, name)
+	if known {
+		return !text.HoldsCredential(value)
+	}
+	return comesAlong(judgeVariable(name, value))
+}
 
 func isPlain(value string) bool {
 	const mostDigits = 5

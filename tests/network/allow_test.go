@@ -122,7 +122,7 @@ for host in sys.argv[2:]:
 
 func TestNoProxyWhenTheNetworkIsOff(t *testing.T) {
 	w := jailtest.New(t)
-	w.Write("~/.npmrc", "registry=https://mirror.example.com\n")
+	w.Write("~/.npmrc", "https-proxy=http://proxy.example.com\n")
 	w.Env = append(w.Env, "https_proxy=http://proxy.example.com", "SSL_CERT_FILE=/nowhere")
 	w.Inside("env; cat ~/.npmrc /proc/net/tcp || true").OK().Omits("_proxy", "example.com", "/nowhere", "0100007F")
 }

@@ -97,6 +97,7 @@ func TestAttributesMergeDriversAndTemplates(t *testing.T) {
 
 func TestGitDecidesConditionsOnBranchAndWorktree(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
+		w.Env = append(w.Env, "GIT_DEFAULT_REF_FORMAT=reftable") // which git before 2.45 ignores
 		repo(w)
 		w.Write("~/release.inc", "[user]\nemail = release@example.com\n[includeIf \"onbranch:release/old\"]\npath = old.inc\n")
 		w.Write("~/old.inc", "[user]\nemail = old@example.com\n")

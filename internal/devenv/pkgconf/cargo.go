@@ -3,33 +3,21 @@ package pkgconf
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/pelletier/go-toml/v2"
 )
 
-// cargoConfig is the part of cargo's settings that says where crates come from.
-type cargoConfig struct {
-	Source map[string]struct {
-		Registry      string `toml:"registry,omitempty"`
-		ReplaceWith   string `toml:"replace-with,omitempty"`
-		Directory     string `toml:"directory,omitempty"`
-		LocalRegistry string `toml:"local-registry,omitempty"`
-	} `toml:"source,omitempty"`
-	Registries map[string]struct {
-		Index    string `toml:"index,omitempty"`
-		Protocol string `toml:"protocol,omitempty"`
-	} `toml:"registries,omitempty"`
-	Registry struct {
-		Default string `toml:"default,omitempty"`
-	} `toml:"registry,omitempty"`
-	HTTP struct {
-		CAInfo string `toml:"cainfo,omitempty"`
-	} `toml:"http,omitempty"`
+var cargoSchema = schema{
+	urls:         []string{"source/*/registry", "registries/*/index"},
+	certificates: []string{"http/cainfo"},
+	public:       []string{"patch/*/*/rev", "source/*/rev"},
+	named:        []string{"alias/*", "source/*", "registries/*", "target/*", "patch/*", "patch/*/*", "profile/*", "profile/*/package/*"},
+	variables:    []string{"env/*"},
+	fetching: []string{
+		"source/*/registry", "source/*/replace-with", "source/*/directory", "source/*/local-registry",
+		"registries/*/index", "registries/*/protocol", "registry/default", "http/cainfo",
+	},
 }
 
 func (r *reader) cargoHome() string {
@@ -44,35 +32,13 @@ func (r *reader) cargo() {
 	}
 	for _, name := range []string{"config", "config.toml"} {
 		path := filepath.Join(r.cargoHome(), name)
-		if content := r.text(path); content != "" {
-			r.write(path, r.cargoFile(path, content))
+		if settings := r.copyTOML(path, path, cargoSchema); settings != nil {
+			sources, _ := settings["source"].(map[string]any)
+			usual, _ := sources["crates-io"].(map[string]any)
+			r.Replaced[Cargo] = usual["replace-with"] != nil
 			return
 		}
 	}
-}
-
-func (r *reader) cargoFile(path, content string) string {
-	var config cargoConfig
-	if err := toml.Unmarshal([]byte(content), &config); err != nil {
-		line := 0
-		if decoding, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = decoding.Position()
-		}
-		r.problem(path, fmt.Errorf("line %d is not valid", line))
-		return ""
-	}
-	for name, source := range config.Source {
-		source.Registry = r.registry(source.Registry)
-		config.Source[name] = source
-	}
-	for name, registry := range config.Registries {
-		registry.Index = r.registry(registry.Index)
-		config.Registries[name] = registry
-	}
-	config.HTTP.CAInfo = r.certificates(config.HTTP.CAInfo)
-	r.Replaced[Cargo] = config.Source["crates-io"].ReplaceWith != ""
-	kept, _ := toml.Marshal(config)
-	return string(kept)
 }
 
 // CargoDownloads returns the URLs that the index on the given host sends cargo

@@ -20,6 +20,9 @@ const maxFile = 4 << 20
 // Trusted returns the real path of a file, unless it is missing, relative or reached
 // by way of an untrusted folder.
 func (u User) Trusted(path string) (real string, ok bool) {
+	if !paths.Exists(path) { // most are missing, and this takes one call
+		return "", false
+	}
 	found := paths.Resolve(path)
 	throughUntrusted := slices.ContainsFunc(found.Links, func(link paths.Link) bool { return paths.WithinAny(link.Path, u.Untrusted) })
 	if !filepath.IsAbs(path) || !found.Exists() || throughUntrusted || paths.WithinAny(found.Path, u.Untrusted) {

@@ -30,11 +30,13 @@ func FuzzCredentialsStayOut(f *testing.F) {
 			".npmrc":               "registry=" + registry + "\n@corp:registry=\"" + registry + "\"\n//" + host + "/:_authToken=" + quoted,
 			".config/pip/pip.conf": "[global]\nindex-url = " + registry + "\nextra-index-url =\n  https://" + host + "/?token=" + url.QueryEscape(secret),
 			".cargo/config.toml":   "[registries.corp]\nindex = 'sparse+" + registry + "'\ntoken = " + quoted,
+			".config/uv/uv.toml":   "[[index]]\nurl = '" + registry + "'\npassword = " + quoted,
 			".config/go/env":       "GOPROXY=" + registry + "," + login + "@" + host + "|direct",
 			".m2/settings.xml": "<settings><mirrors><mirror><url>" + html.EscapeString(registry) + "</url></mirror></mirrors>" +
 				"<servers><server><password>" + html.EscapeString(secret) + "</password></server></servers></settings>",
 		} {
 			u, _ := newUser(t, map[string]string{file: content})
+			u.Whole = true
 			s := Online(u)
 			if all := fmt.Sprint(s); strings.Contains(all, mark) {
 				t.Errorf("%s: the credential is left in %s", file, all)

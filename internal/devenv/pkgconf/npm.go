@@ -5,6 +5,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/text"
 )
 
 // npm keeps the file a file and the variables variables, so that a project's
@@ -19,19 +22,30 @@ func (r *reader) npm() {
 		if key == "userconfig" {
 			path = r.env[name]
 		}
-		r.set(name, r.npmSetting(strings.ReplaceAll(key, "_", "-"), r.env[name]))
+		r.set(name, r.npmSetting("", strings.ReplaceAll(key, "_", "-"), r.env[name]))
 	}
 	var kept strings.Builder
-	for line := range strings.Lines(r.text(r.npmGlobalFile()) + "\n" + r.text(path)) {
-		key, value, _ := strings.Cut(line, "=")
-		key = strings.TrimSpace(key)
-		if value = r.npmSetting(key, npmValue(value)); value != "" {
-			kept.WriteString(key + `="` + value + "\"\n")
+	for _, file := range []string{r.npmGlobalFile(), path} {
+		content := r.text(file)
+		if file != path && r.offline && !text.HoldsCredential(content) { // npm reads it where it is
+			continue
+		}
+		for line := range strings.Lines(content) {
+			key, value, assigns := strings.Cut(line, "=")
+			if key = strings.TrimSpace(key); key == "" || strings.ContainsAny(key[:1], ";#[") {
+				continue
+			}
+			if !assigns {
+				value = "true"
+			}
+			if value = r.npmSetting(file, key, npmValue(value)); value != "" {
+				kept.WriteString(key + `="` + value + "\"\n")
+			}
 		}
 	}
 	r.write(r.home(".npmrc"), kept.String())
 	for _, name := range []string{"YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER", "COREPACK_NPM_REGISTRY"} {
-		r.set(name, r.registry(r.env[name]))
+		r.set(name, r.index(r.env[name]))
 	}
 }
 
@@ -46,36 +60,42 @@ func (r *reader) npmGlobalFile() string {
 }
 
 // npmSetting returns the value that the sandbox gets for a key, or "" for none.
-func (r *reader) npmSetting(key, value string) string {
+func (r *reader) npmSetting(file, key, value string) string {
 	switch {
 	case value == "":
 		return ""
 	case key == "registry":
 		r.Replaced[Npm] = true
-		return r.registry(r.expandHost(value, ""))
+		return r.index(r.expandHost(value, ""))
 	case strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry"):
-		return r.registry(r.expandHost(value, ""))
+		return r.index(r.expandHost(value, ""))
 	case key == "cafile":
 		return r.certificates(r.expand(value, ""))
-	case slices.Contains([]string{"ca", "ca[]", "strict-ssl", "replace-registry-host", "omit-lockfile-registry-resolved", "ignore-scripts"}, key):
+	case slices.Contains(npmFetching, key):
 		return value
 	case strings.HasPrefix(key, "//") && r.isPassedReference(value, ""):
+		return value
+	case strings.HasPrefix(key, "//"): // these all belong to a login
+		r.leavesOut(file, event.SecretName, key)
+	case strings.Contains(strings.ReplaceAll(value, "${HOME}", ""), "${"): // Yarn stops at a missing variable
+		r.leavesOut(file, event.OnlyOutside, key)
+	case r.carries(file, key, value):
 		return value
 	}
 	return ""
 }
+
+// npmFetching lists the keys that every sandbox with a network gets.
+var npmFetching = []string{"ca", "ca[]", "strict-ssl", "replace-registry-host", "omit-lockfile-registry-resolved", "ignore-scripts"}
 
 // npmValue drops a value's quotes, or else the comment that follows it.
 func npmValue(value string) string {
 	value = strings.TrimSpace(value)
 	if quote := value[:min(1, len(value))]; quote == `"` || quote == `'` {
 		value, _, _ = strings.Cut(value[1:], quote)
-	} else if words := strings.Fields(value); len(words) > 0 {
-		// A password may hold either mark, and cutting there would keep its start.
-		value = words[0]
-		if comment := strings.IndexAny(value, ";#"); comment > strings.LastIndexByte(value, '@') {
-			value = value[:comment]
-		}
+		return value
 	}
-	return value
+	// A password may hold either mark, and cutting there would keep its start.
+	afterLogin := strings.LastIndexByte(value[:strings.IndexAny(value+" ", " \t")], '@') + 1
+	return strings.TrimSpace(value[:afterLogin+strings.IndexAny(value[afterLogin:]+";", ";#")])
 }

@@ -2,22 +2,38 @@ package pkgconf
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-// pip turns what its files say about pip install into variables.
+// pipIndexes are the variables that say where packages come from.
+var pipIndexes = []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_TRUSTED_HOST", "PIP_NO_INDEX"}
+
+// pip turns what its files say about fetching into variables, and restates the rest.
 func (r *reader) pip() {
-	saved := map[string]string{}
-	for _, path := range r.pipFiles() {
-		readPipFile(r.text(path), saved)
+	saved, others := map[string]string{}, map[string]string{}
+	system, user := r.pipFiles()
+	for _, path := range slices.Concat(system, user) {
+		own := map[string]string{}
+		readPipFile(r.text(path), own)
+		maps.Copy(saved, own)
+		for _, name := range slices.Sorted(maps.Keys(own)) {
+			_, key, _ := strings.Cut(name, ".")
+			isVariable := key == "cert" || slices.Contains(pipIndexes, "PIP_"+strings.ToUpper(key))
+			if !isVariable && slices.Contains(user, path) && r.carries(path, strings.ReplaceAll(key, "_", "-"), own[name]) {
+				others[name] = own[name]
+			}
+		}
 	}
+	r.write(r.home(".config/pip/pip.conf"), formatPipFile(others))
 	get := func(name string) string {
 		key := strings.ToLower(strings.TrimPrefix(name, "PIP_"))
 		return cmp.Or(r.env[name], saved["install."+key], saved["global."+key])
 	}
-	for _, name := range []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_TRUSTED_HOST", "PIP_NO_INDEX"} {
+	for _, name := range pipIndexes {
 		r.set(name, r.registries(get(name)))
 	}
 	r.set("PIP_CERT", r.certificates(get("PIP_CERT")))
@@ -27,20 +43,23 @@ func (r *reader) pip() {
 	}
 }
 
-// pipFiles lists pip's files of settings, weakest first.
-func (r *reader) pipFiles() (paths []string) {
+// pipFiles lists pip's files of settings, weakest first. The sandbox sees the system's
+// anyway, so those matter only for their registries and certificates.
+func (r *reader) pipFiles() (system, user []string) {
 	named := r.env["PIP_CONFIG_FILE"]
 	if named == os.DevNull {
-		return nil
+		return nil, nil
 	}
-	for _, dir := range filepath.SplitList(cmp.Or(r.env["XDG_CONFIG_DIRS"], "/etc/xdg")) {
-		paths = append(paths, filepath.Join(dir, "pip/pip.conf"))
+	if !r.offline {
+		for _, dir := range filepath.SplitList(cmp.Or(r.env["XDG_CONFIG_DIRS"], "/etc/xdg")) {
+			system = append(system, filepath.Join(dir, "pip/pip.conf"))
+		}
+		system = append(system, "/etc/pip.conf")
 	}
-	paths = append(paths, "/etc/pip.conf")
 	if _, ok := r.Trusted(named); ok {
-		return append(paths, named)
+		return system, []string{named}
 	}
-	return append(paths, r.home(".pip/pip.conf"), r.configHome("pip/pip.conf"))
+	return system, []string{r.home(".pip/pip.conf"), r.configHome("pip/pip.conf")}
 }
 
 // readPipFile adds the values of a file in the format of Python's configparser,
@@ -64,4 +83,17 @@ func readPipFile(content string, values map[string]string) {
 			values[key] = strings.TrimSpace(line[separator+1:])
 		}
 	}
+}
+
+// formatPipFile is the reverse of readPipFile.
+func formatPipFile(values map[string]string) (content string) {
+	last := ""
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		section, key, _ := strings.Cut(name, ".")
+		if section != last {
+			content, last = content+"["+section+"]\n", section
+		}
+		content += strings.ReplaceAll(key, "_", "-") + " = " + values[name] + "\n"
+	}
+	return content
 }

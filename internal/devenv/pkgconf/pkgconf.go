@@ -26,8 +26,14 @@ type User struct {
 	// Passed, if set, reports whether the sandbox gets a variable. A credential
 	// that is only a reference to such a variable is kept.
 	Passed func(name string) bool
+	// Whole asks for all settings, less credentials, and not only those for fetching.
+	// Harmless then says which variables those may set.
+	Whole    bool
+	Harmless func(name, value string) bool
 	// CopyTo is the folder, inside the sandbox, for copies of certificates.
 	CopyTo string
+
+	offline bool
 }
 
 // Settings are what a sandbox needs to fetch as the user does.
@@ -41,6 +47,8 @@ type Settings struct {
 	Replaced map[Default]bool
 	// Problems lists the files that could not be used.
 	Problems []spec.Reason
+	// LeftOut lists the settings that do not come along although Whole is set.
+	LeftOut []spec.Reason
 }
 
 // A Default is a registry that a tool uses unless told otherwise.
@@ -58,7 +66,8 @@ const (
 
 // Online returns the settings for a sandbox that has a network.
 func Online(u User) Settings {
-	return read(u, (*reader).authorities, (*reader).npm, (*reader).golang, (*reader).pip, (*reader).cargo, (*reader).maven)
+	return read(u, (*reader).authorities, (*reader).npm, (*reader).golang, (*reader).pip, (*reader).uv,
+		(*reader).cargo, (*reader).maven, (*reader).mise)
 }
 
 // Authorities returns only the settings that say which certificates to trust.
@@ -66,12 +75,14 @@ func Authorities(u User) Settings {
 	return read(u, (*reader).authorities)
 }
 
-// Offline returns the settings that matter without a network:
-// cargo and Maven find what they
-// have cached only under the mirror that it came from.
+// Offline returns the settings for a sandbox without a network. Even without Whole it gets
+// those of cargo and Maven, which find what they have cached only under its mirror.
 func Offline(u User) Settings {
-	u.CopyTo = ""
-	return read(u, (*reader).cargo, (*reader).maven)
+	u.CopyTo, u.offline = "", true
+	if !u.Whole {
+		return read(u, (*reader).cargo, (*reader).maven)
+	}
+	return read(u, (*reader).npm, (*reader).pip, (*reader).uv, (*reader).cargo, (*reader).maven, (*reader).mise)
 }
 
 type reader struct {
@@ -156,9 +167,9 @@ func hasPassword(s string) bool {
 func (r *reader) registries(list string) string {
 	values := strings.Fields(list)
 	for i, value := range values {
-		values[i] = r.registry(value)
+		values[i] = r.index(value)
 	}
-	return strings.Join(values, " ")
+	return strings.TrimSpace(strings.Join(values, " "))
 }
 
 // expandHost expands ${prefixNAME} up to the end of a URL's host. What follows

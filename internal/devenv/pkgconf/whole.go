@@ -1,0 +1,61 @@
+package pkgconf
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/names"
+	"github.com/jail/jail/internal/text"
+)
+
+// hostOnly lists the keys, of any tool, that name the host's way to the network, a login,
+// more settings, or a place that the tool writes to.
+var hostOnly = []string{
+	"proxy", "*-proxy", "noproxy", "username", "email", "cert", "certfile", "client-cert", "ssl-client-cert",
+	"userconfig", "globalconfig", "include", "env-file", "prefix", "local-prefix", "global-prefix",
+	"cache", "cache-dir", "store-dir", "state-dir", "global-dir", "global-bin-dir", "logs-dir", "log", "tmp", "target-dir", "build-dir",
+}
+
+// whyNotCarried judges a setting of any meaning. It returns "" for one that comes along.
+func whyNotCarried(key, value string) spec.Cause {
+	switch {
+	case names.MatchesAny(hostOnly, strings.ReplaceAll(strings.ToLower(key), "_", "-")):
+		return event.OnlyOutside
+	case names.SuggestsSecret(key):
+		return event.SecretName
+	case text.MayHoldCredential(key), text.MayHoldCredential(value):
+		return event.SecretValue
+	}
+	return ""
+}
+
+// carries reports whether a setting that jail has no rule for comes along.
+func (r *reader) carries(file, key, value string) bool {
+	return r.Whole && !r.leavesOut(file, whyNotCarried(key, value), key)
+}
+
+// leavesOut notes the reason, if there is one, for which a setting does not come along.
+func (r *reader) leavesOut(file string, why spec.Cause, key ...string) bool {
+	if why != "" && file != "" && r.Whole {
+		key = slices.Clone(key)
+		for i, part := range key {
+			if text.MayHoldCredential(part) {
+				key[i] = "*"
+			}
+		}
+		r.LeftOut = append(r.LeftOut, spec.Reason{Cause: event.SettingLeftOut, Subject: file, Other: strings.Join(key, "."), Because: why})
+	}
+	return why != ""
+}
+
+// index is registry for a tool that can do without it offline. Then it returns "" for a
+// URL that may have a token in its path.
+func (r *reader) index(url string) string {
+	url = r.registry(url)
+	if r.offline && text.MayHoldCredential(url) {
+		return ""
+	}
+	return url
+}
