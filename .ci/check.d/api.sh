@@ -11,10 +11,11 @@ git cat-file -e "$release" 2>/dev/null || git fetch --quiet --depth 1 origin "$r
 git archive --prefix=release/ "$release" | tar -x -C "$work"
 (cd "$work/release" && ../apidiff -m -w ../api "$module")
 
-# apidiff exits 0 whatever it finds, and names each internal package that it skips.
+# apidiff exits 0 whatever it finds, and names each internal package that it skips. The
+# packages of tests export nothing, and some are built only with a tag.
 status=0
 "$work/apidiff" -m -incompatible "$work/api" "$module" >"$work/found" 2>&1 || status=$?
-if grep -v '^Ignoring internal package ' "$work/found" >&2; then
+if grep -v -e '^Ignoring internal package ' -e "^- package $module/tests/.*: removed" "$work/found" >&2; then
 	echo "the Go API breaks programs that were written for the release" >&2
 	exit 1
 fi

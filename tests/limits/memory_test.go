@@ -51,7 +51,7 @@ func TestBeingKilledIsNotRunningOutOfMemory(t *testing.T) {
 
 func TestTmpSize(t *testing.T) {
 	jailtest.Each(t, func(t *testing.T, w *jailtest.World) {
-		const script = `for dir in /tmp /var/tmp /dev/shm ~; do dd if=/dev/zero of=$dir/file bs=1M count=3; done`
+		const script = `for dir in /tmp /var/tmp /dev/shm ~; do dd if=/dev/zero of=$dir/.file bs=1M count=3; done`
 		out, r := run(w, "--tmp-size 8M", script)
 		out.Fails().Says("No space left", "--tmp-size 16M")
 		if got := r.Limits["tmp_size"]; got.Value != 8*mebibyte || got.State != jail.Held {
