@@ -12,6 +12,10 @@ import (
 
 const stackSize = 4 << 10
 
+// The linker refuses a chain of nosplit calls over 800 bytes, as builds for a debugger or for
+// fuzzing have. A call through a variable starts a new chain, and the stack holds three.
+var obey, load, direct = (*state).obey, (*state).load, (*state).direct
+
 // state is all of init's memory. The supervisor fills in the first group.
 type state struct {
 	control    uintptr
@@ -67,7 +71,7 @@ func initMain(address uintptr) {
 			s.keepDeadlines()
 		}
 		if s.polls[0].Revents != 0 && !s.over {
-			s.obey()
+			obey(s)
 		}
 	}
 	s.finish()
@@ -137,7 +141,7 @@ func (s *state) obey() {
 	answer := int32(0)
 	switch m.order.kind {
 	case orderSetUp, orderRun, orderFork:
-		if !s.load() && m.order.kind == orderSetUp {
+		if !load(s) && m.order.kind == orderSetUp {
 			s.broken = true
 		}
 	case orderAskIdle:
@@ -146,7 +150,7 @@ func (s *state) obey() {
 			answer = 1
 		}
 	default:
-		answer = s.direct(s.find(m.order.command))
+		answer = direct(s, s.find(m.order.command))
 	}
 	sys(unix.SYS_CLOSE_RANGE, 0, FirstFixedFD-1, 0, 0) // all that the order brought or opened
 	if m.tell(reportDone, answer, 0) <= 0 {
