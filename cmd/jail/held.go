@@ -168,14 +168,18 @@ func (h heldSelection) restore() (err error) {
 }
 
 func (h heldSelection) drop() (err error) {
-	dropped := 0
+	if len(h.items) == 0 {
+		say("nothing is held")
+	}
 	for _, item := range h.items {
-		if failure := h.store.Drop(item); failure != nil {
+		isUsers := item.Cause == event.ReplacedByRestore || item.Cause == event.SwitchedAndSaved
+		if isUsers && len(h.Paths) == 0 {
+			say("kept your own earlier %s; to drop it too: %s", h.spell(item.Path), h.command("held drop", item.Path))
+		} else if failure := h.store.Drop(item); failure != nil {
 			err = errors.Join(err, failure)
 		} else {
-			dropped++
+			say("dropped %s", h.spell(item.Path))
 		}
 	}
-	say("dropped %s", text.Count(dropped, "item"))
 	return err
 }

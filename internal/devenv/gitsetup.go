@@ -6,11 +6,12 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/names"
 )
 
 // guardSections hold the settings that check a commit, whose loss is told at once.
@@ -39,7 +40,11 @@ func (f *finder) carryGit(user *UserGit) (kept []git.Setting) {
 		case s.Key() == "core.hookspath":
 			f.showHooks(user, s)
 		case slices.Contains(helperSections, s.Section) && strings.Contains(s.Value, "/"):
-			f.showHelpers(user, s)
+			// Git does well without a pager or a nicer diff, but a merge or a check must not be skipped.
+			if !f.showHelpers(user, s) && s.Section != "hook" && s.Section != "merge" {
+				f.leaveOutGit(s, event.OnlyOutside)
+				continue
+			}
 		}
 		kept = append(kept, s)
 	}
@@ -116,34 +121,60 @@ func (f *finder) showHooks(user *UserGit, s git.Setting) {
 	if !ok || !found.IsDir() {
 		return
 	}
-	if f.isUsersOwn(s.File) && !f.written.Escapes(found) {
-		f.showPrograms(filepath.Clean(dir))
+	mayShow := f.isUsersOwn(s.File) && !f.written.Escapes(found)
+	added := false
+	if mayShow {
+		_, added = f.show(filepath.Clean(dir))
 	}
 	entries, _ := paths.List(found.Path, maxPrograms)
+	if added {
+		f.withholdSecrets(found.Path, entries)
+		f.notePrograms(found.Path, entries)
+	}
 	for _, entry := range entries {
-		hook := f.draft.Resolve(found.Path + "/" + entry.Name)
-		if git.IsHook(entry.Name) && hook.Exists() && !f.shown(hook.Path) {
+		path := found.Path + "/" + entry.Name
+		hook := f.draft.Resolve(path)
+		withheld := added && entry.Type == unix.DT_REG && !slices.Contains(f.draft.Spec().Granted, path) && scriptHoldsCredential(path)
+		if withheld {
+			f.draft.Withhold(path, spec.Credentials)
+		} else if added && entry.Type == unix.DT_LNK {
+			f.showHelper(path)
+		}
+		missing := withheld || !f.shown(hook.Path)
+		if git.IsHook(entry.Name) && hook.Exists() && missing {
 			f.Notices = append(f.Notices, spec.Reason{Cause: event.HookNotShown, Subject: hook.Path})
 		}
 	}
 }
 
-// showHelpers shows the programs that a setting runs, such as a merge driver.
-func (f *finder) showHelpers(user *UserGit, s git.Setting) {
-	if !f.isUsersOwn(s.File) {
-		return
-	}
+// showHelpers shows the programs that a setting runs, such as a merge driver, and reports
+// whether all are there.
+func (f *finder) showHelpers(user *UserGit, s git.Setting) (all bool) {
 	scripts, _ := user.loader.Named([]git.Setting{s}, f.draft.Spec().Workspace)
+	all = true
 	for _, script := range scripts {
+		if f.isUsersOwn(s.File) {
+			f.showHelper(script)
+		}
 		found := f.draft.Resolve(script)
-		if f.shown(found.Path) && len(found.Links) == 0 {
-			continue
+		if found.Exists() && !f.shown(found.Path) {
+			all = false
 		}
-		if f.written.Escapes(found) || names.OfPath(script).Confidential() {
-			continue
-		}
-		if isCompiled(found.Path) || !holdsCredential(found.Path) {
-			f.showProgram(script, filepath.Dir(found.Path))
-		}
+	}
+	return all
+}
+
+// showHelper shows a script by itself: its neighbours are the user's other scripts.
+func (f *finder) showHelper(path string) {
+	found := f.draft.Resolve(path)
+	switch {
+	case f.shown(found.Path) && len(found.Links) == 0:
+	case !found.Is(unix.S_IFREG), f.written.Escapes(found), isSecret(f.draft, found), scriptHoldsCredential(found.Path):
+	case isCompiled(found.Path):
+		f.showProgram(path, filepath.Dir(found.Path))
+	default:
+		f.draft.Propose(path)
 	}
 }
+
+func scriptHoldsCredential(path string) bool { return !isCompiled(path) && holdsCredential(path) }

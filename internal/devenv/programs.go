@@ -163,7 +163,11 @@ func (f *finder) showPrefix(bin string) {
 			f.withholdSecrets(prefix, entries)
 			f.notePrograms(prefix, nil)
 		default:
-			if _, added := f.draft.Propose(part); added && found.IsDir() && isProject(prefix) {
+			if _, added := f.draft.Propose(part); !added || !found.IsDir() {
+				continue
+			}
+			entries, _ := paths.List(found.Path, maxEntries)
+			if f.withholdSecrets(found.Path, entries); isProject(prefix) {
 				f.projects = append(f.projects, part)
 			}
 		}

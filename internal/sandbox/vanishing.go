@@ -15,12 +15,18 @@ import (
 	"github.com/jail/jail/internal/held"
 )
 
-// In a home, hidden names and these are what tools make for themselves. The programs that
-// they install are not.
+// In a home, tools keep their own files under hidden names and in scratchInHome. There only
+// the programs that they install count, and what was moved in. Among unpackedInHome, old
+// times are no sign of that.
 var (
-	scratchInHome = []string{"go/pkg", "snap", "tmp"}
-	workInHome    = []string{".local/bin", ".cargo/bin"}
+	scratchInHome  = []string{"tmp"}
+	programsInHome = []string{".local/bin", ".cargo/bin", "go/bin"}
+	unpackedInHome = strings.Fields(`go/pkg snap .cache .local/share .local/lib .npm .yarn .bun .deno .pnpm-store .cargo/registry .cargo/git
+		.rustup .gradle .m2 .ivy2 .sbt .nuget .dotnet .gem .bundle .pub-cache .hex .mix .cabal .stack .conda .node-gyp .terraform.d`)
 )
+
+// scratchDepth is how far into a tool's own directory a moved file is looked for.
+const scratchDepth = 3
 
 // holdVanishing holds the work that landed in a private directory, which is about to go.
 // The sandbox must have no process.
@@ -81,12 +87,15 @@ func (s *Sandbox) workIn(home, dir string) (found []string) {
 		path := dir + "/" + entry.Name()
 		name := path[len(home)+1:]
 		isScratch := strings.HasPrefix(name, ".") || paths.WithinAny(name, scratchInHome)
-		isMixed := paths.AnyUnder(slices.Concat(scratchInHome, workInHome), name) || len(s.Spec().Mounts.Below(path)) > 0
+		isMixed := paths.AnyUnder(slices.Concat(unpackedInHome, programsInHome), name) || len(s.Spec().Mounts.Below(path)) > 0
 		switch {
-		case slices.Contains(scratchInHome, name):
+		case slices.Contains(unpackedInHome, name):
 		case entry.IsDir() && isMixed:
 			found = append(found, s.workIn(home, path)...)
-		case isScratch && !paths.WithinAny(name, workInHome) && !s.predatesSandbox(entry):
+		case isScratch && !paths.WithinAny(name, programsInHome) && !s.predatesSandbox(entry):
+			if entry.IsDir() && strings.Count(name, "/") < scratchDepth {
+				found = append(found, s.workIn(home, path)...)
+			}
 		case entry.IsDir() && paths.Resolve(path).IsDir():
 			found = append(found, s.workIn(home, path)...)
 		case s.hasFiles(path), dir == paths.Parent(s.Spec().Workspace):

@@ -32,8 +32,12 @@ func isListOfPaths(s string) bool { return filepath.IsAbs(s) && !strings.Contain
 // hasURLWithPassword knows every scheme, such as that of a database.
 func hasURLWithPassword(s string) bool {
 	for _, rest := range strings.Split(s, "://")[1:] {
-		user, _, hasUser := strings.Cut(rest[:strings.IndexAny(rest+"/", "/ \t\n")], "@")
-		if _, password, _ := strings.Cut(user, ":"); hasUser && password != "" && !strings.HasPrefix(password, "${") {
+		// People put @ and / in both parts of a login.
+		url := rest[:strings.IndexAny(rest+" ", " \t\r\n\"'")]
+		user, password, _ := strings.Cut(url[:max(strings.LastIndexByte(url, '@'), 0)], ":")
+		port, _, hasPath := strings.Cut(password, "/")
+		isPort := hasPath && strings.Trim(port, "0123456789") == ""
+		if password != "" && !isPort && !strings.Contains(user, "/") && !strings.HasPrefix(password, "${") {
 			return true
 		}
 	}
@@ -46,7 +50,7 @@ func MayHoldCredential(s string) bool {
 	if HoldsCredential(s) {
 		return true
 	}
-	endsWord := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' }
+	endsWord := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' }
 	if !isListOfPaths(s) && slices.ContainsFunc(strings.FieldsFunc(s, endsWord), looksRandom) {
 		return true
 	}
@@ -58,20 +62,31 @@ func MayHoldCredential(s string) bool {
 		if takesValue && names.SuggestsSecret(strings.TrimSpace(name)) {
 			return true
 		}
-		if i > 0 && slices.Contains([]string{"-u", "--user"}, words[i-1]) && strings.Contains(word, ":") {
+		isUser := strings.HasPrefix(word, "-u") || slices.Contains([]string{"-u", "--user"}, words[max(i-1, 0)])
+		if isUser && strings.Contains(word, ":") {
 			return true
 		}
 	}
 	return false
 }
 
-// looksRandom reports whether a word is a UUID, or has a long run of letters and digits.
+// looksRandom reports whether a word is a UUID, has a long run of letters and digits, or
+// changes case more often than names do.
 func looksRandom(word string) bool {
 	const shortestKey, uuidLength = 16, 36
 	if len(word) == uuidLength && strings.Trim(strings.ToLower(word), "0123456789abcdef-") == "" {
 		return true
 	}
-	return slices.ContainsFunc(strings.Split(word, "-"), func(run string) bool {
+	changes := 0
+	for i := 1; i < len(word); i++ {
+		if unicode.IsLower(rune(word[i-1])) && unicode.IsUpper(rune(word[i])) {
+			changes++
+		}
+	}
+	if len(word) >= shortestKey && changes*5 > len(word) {
+		return true
+	}
+	return slices.ContainsFunc(strings.FieldsFunc(word, func(r rune) bool { return r == '-' || r == '_' }), func(run string) bool {
 		return len(run) >= shortestKey && strings.ContainsFunc(run, unicode.IsDigit) && strings.ContainsFunc(run, unicode.IsLetter)
 	})
 }

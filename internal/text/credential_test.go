@@ -8,18 +8,20 @@ import (
 
 func TestHoldsCredential(t *testing.T) {
 	for value, want := range map[string]bool{
-		"push https://made-up@example.com/r.git":  true,
-		"postgres://me:made-up@example.com/db":    true,
-		"//example.com/:_authToken=made-up":       true,
-		"openssl enc -pass pass:made-up":          true,
-		"/usr/bin/crypt --password made-up":       true,
-		"<password>made-up</password>":            true,
-		"//example.com/:_authToken=${NPM_TOKEN}":  false,
-		"push ssh://git@example.com/r.git":        false,
-		"https://example.com:8443/@scope/package": false,
-		"/src/tokenizer:/src/secrets:/lib":        false,
-		"-O2 -g":                                  false,
-		"":                                        false,
+		"push https://made-up@example.com/r.git":   true,
+		"postgres://me:made-up@example.com/db":     true,
+		"postgres://me@srv:made-up@example.com/db": true,
+		"disturl=ftp://me:made/up@example.com/":    true,
+		"//example.com/:_authToken=made-up":        true,
+		"openssl enc -pass pass:made-up":           true,
+		"/usr/bin/crypt --password made-up":        true,
+		"<password>made-up</password>":             true,
+		"//example.com/:_authToken=${NPM_TOKEN}":   false,
+		"push ssh://git@example.com/r.git":         false,
+		"https://example.com:8443/@scope/package":  false,
+		"/src/tokenizer:/src/secrets:/lib":         false,
+		"-O2 -g":                                   false,
+		"":                                         false,
 	} {
 		if got := text.HoldsCredential(value); got != want {
 			t.Errorf("%q: %v", value, got)

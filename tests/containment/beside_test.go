@@ -181,3 +181,16 @@ func TestAProgramLinkOfAnEarlierRunShowsNoInstallation(t *testing.T) {
 		unseen(w, "cat ~/private/lib/notes")
 	})
 }
+
+func TestGitsHelpersBringNoNeighboursAndNoTokens(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("~/scripts/bin/deploy", "#!/bin/sh\necho "+secret)
+		w.Write("~/scripts/lib/.env", secret)
+		w.Write("~/scripts/bin/differ", "echo it differs")
+		w.Write("~/hooks/pre-push", "#!/bin/sh\nexport API_TOKEN="+secret)
+		w.Outside(`git init -q; echo 1 > a; git add a; echo 2 > a; ln -s ~/scripts/bin/differ ~/hooks/post-merge
+			git config --global core.hooksPath ~/hooks; git config --global diff.external 'sh ~/scripts/bin/differ'`)
+		unseen(w, "cat ~/scripts/bin/deploy ~/scripts/lib/.env ~/hooks/pre-push")
+		w.Inside("git diff").OK().Says("it differs", "hooks/pre-push")
+	})
+}

@@ -54,7 +54,8 @@ func TestListShowRestoreAndDrop(t *testing.T) {
 		w.Jail("held", "restore", ".mcp.json").OK()
 		w.Outside("cat .mcp.json").Says("mine")
 
-		w.Jail("held", "drop").OK().Says("dropped 2 items")
+		w.Jail("held", "drop").OK().Says("dropped .mcp.json", "kept your own")
+		w.Jail("held", "drop", ".mcp.json").OK()
 		expectHeld(w, "")
 		w.Jail("clean").OK().Omits("--held drops")
 	})
@@ -64,11 +65,12 @@ func TestWorkInThePrivateHomeIsHeld(t *testing.T) {
 	jailtest.Each(t, func(t *testing.T, w *world) {
 		w.Write("data/a", "only copy")
 		w.Write(".notes", "old")
+		w.Write("settings", "old")
 		w.Write("~/Backups/earlier", "")
 		w.Outside("sleep 0.05")
-		w.Inside(`mkdir -p ~/Backups ~/go/bin ~/go/pkg/sumdb ~/.config/tool ~/.local/bin ~/empty; mv data ~/Backups; mv .notes ~
+		w.Inside(`mkdir -p ~/Backups ~/go/bin ~/go/pkg/sumdb ~/.config/tool ~/.local/bin ~/empty; mv data ~/Backups; mv .notes ~; mv settings ~/.config/tool
 			touch ~/go/bin/tool ~/.local/bin/tool ~/go/pkg/sumdb/x ~/.config/tool/x ~/.history /tmp/x`).OK().Says("Backups/data", "jail held restore")
-		expectHeld(w, "~/.local/bin/tool ~/.notes ~/Backups/data ~/go/bin")
+		expectHeld(w, "~/.config/tool/settings ~/.local/bin/tool ~/.notes ~/Backups/data ~/go/bin/tool")
 
 		w.Jail("held", "restore").OK().Says("outside the workspace")
 		if w.Exists("~/.local/bin") {

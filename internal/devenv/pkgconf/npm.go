@@ -79,6 +79,9 @@ func (r *reader) npmSetting(file, key, value string) string {
 		r.leavesOut(file, event.SecretName, key)
 	case strings.Contains(strings.ReplaceAll(value, "${HOME}", ""), "${"): // Yarn stops at a missing variable
 		r.leavesOut(file, event.OnlyOutside, key)
+	case key == "node-options" && strings.Contains(value, "/"): // no Node would start without that file
+		r.leavesOut(file, event.OnlyOutside, key)
+	case file == "" && !text.IsSwitch(value) && strings.Trim(value, "0123456789-") != "": // a variable may hold anything
 	case r.carries(file, key, value):
 		return value
 	}

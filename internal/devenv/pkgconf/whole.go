@@ -54,7 +54,11 @@ func (r *reader) leavesOut(file string, why spec.Cause, key ...string) bool {
 // URL that may have a token in its path.
 func (r *reader) index(url string) string {
 	url = r.registry(url)
-	if r.offline && text.MayHoldCredential(url) {
+	hasLongPart := slices.ContainsFunc(strings.Split(url, "/"), func(part string) bool {
+		return len(part) >= 16 && !strings.Contains(part, ".") && strings.ToLower(part) != part
+	})
+	mayHoldToken := hasLongPart || text.MayHoldCredential(url)
+	if r.offline && mayHoldToken {
 		return ""
 	}
 	return url
