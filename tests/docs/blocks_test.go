@@ -62,6 +62,8 @@ func (r *reader) follow(b block) {
 		r.settings(b)
 	case file != nil:
 		r.Write(file[1], b.text)
+	case b.language == "yaml":
+		r.workflow(b)
 	case b.language == "go":
 		r.program(b)
 	case b.language == "json":
@@ -80,6 +82,17 @@ func (r *reader) script(b block) {
 		if command = strings.TrimSpace(command); command != "" {
 			r.run(command).OK()
 		}
+	}
+}
+
+// workflow plans each step of a CI job that runs in jail.
+func (r *reader) workflow(b block) {
+	steps := regexp.MustCompile(`run: jail run (.*)`).FindAllStringSubmatch(b.text, -1)
+	if len(steps) == 0 {
+		r.T.Errorf("%v: no step runs in jail", b)
+	}
+	for _, step := range steps {
+		r.run("jail run --dry-run " + step[1]).OK()
 	}
 }
 
