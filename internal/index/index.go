@@ -69,8 +69,9 @@ type Index struct {
 	trees    []*tree
 	walks    int
 	// found is from the last walk, which also depended on the files in read.
-	found *Contents
-	read  Stamps
+	found       *Contents
+	read        Stamps
+	triedUnlock bool
 }
 
 // New returns an empty index, which starts from what is stored in a state directory.
@@ -96,11 +97,14 @@ func (x *Index) SetScope(scope Scope) {
 // matters has changed. unlock, unless nil, may open up a folder that is locked.
 func (x *Index) Scan(unlock func(dir string)) *Contents {
 	changed := x.found == nil || x.read.Stale()
+	if unlock != nil && !changed && !x.triedUnlock {
+		changed = len(x.found.Locked) > 0
+	}
 	for _, t := range x.trees {
 		changed = t.check() || changed
 	}
 	if changed {
-		x.walks++
+		x.walks, x.triedUnlock = x.walks+1, unlock != nil
 		x.found, x.read = newWalk(x, unlock).run()
 	}
 	return x.found

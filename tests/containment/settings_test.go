@@ -123,6 +123,7 @@ func TestEachStepOfTheSweep(t *testing.T) {
 		"submodule of such":              {"put .gitignore node_modules", "c=node_modules/p/c; repo $c; repo $c/modules/m; put $c/modules/m/hooks/h; put a/.git \"gitdir: ../$c\"", "node_modules/p/c/modules/m/hooks/h"},
 		"worktree's pointer":             {"", "w=.git/worktrees/w; put $w/HEAD; put $w/config.worktree; put $w/gitdir $PWD/node_modules/w/.git; put node_modules/w/.git 'gitdir: /elsewhere'", "node_modules/w/.git"},
 		"around a hidden file":           {`put .jail.toml 'files.hide = ["a/key"]'; put a/key`, "repo a/.git", "a/.git"},
+		"locked for a while":             {"", "mkdir a; put a/b/.mcp.json; chmod 0 a; sleep 0.5", "a/b/.mcp.json"},
 		"another case of .git":           {"", "put .Git/x/.mcp.json", ".Git/x/.mcp.json"},
 		"link to git's objects":          {"", "put .git/objects/x/.mcp.json; ln -s .git/objects/x a", "a/.mcp.json"},
 		"two links":                      {"put .gitignore .cache", "put .cache/b/.mcp.json; mkdir .cache/a; ln -s ../b .cache/a/b; ln -s .cache/a a", "a/b/.mcp.json"},
