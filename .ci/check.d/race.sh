@@ -11,7 +11,10 @@ export GORACE="log_path=$reports/race atexit_sleep_ms=0"
 
 mapfile -t packages < <(go list ./... | grep -vE '/(tests|testdata)/|/jail/bench$')
 status=0
-go test -race -v -count=1 "${packages[@]}" ./tests/{containment,syscalls,sandbox} | .ci/results root || status=1
-# Package managers add time here, and no concurrency.
-go test -race -v -count=1 -skip 'Npm|Pip|Cargo|Maven|Java|Token|Defaults' ./tests/network | .ci/results root || status=1
+go test -race -v -count=1 "${packages[@]}" ./tests/sandbox | .ci/results root || status=1
+if [ -n "${CI_ALL-}" ]; then
+	go test -race -v -count=1 ./tests/{containment,syscalls} | .ci/results root || status=1
+	# Package managers add time here, and no concurrency.
+	go test -race -v -count=1 -skip 'Npm|Pip|Cargo|Maven|Java|Token|Defaults' ./tests/network | .ci/results root || status=1
+fi
 ! grep -rh '' "$reports" && exit $status
