@@ -79,8 +79,13 @@ func (s *Sandbox) listeningPorts() []int {
 // localhostPorts lists the TCP ports that take connections to localhost in the network
 // namespace of a process, given its directory in /proc.
 func localhostPorts(process string) (ports []int) {
-	for _, table := range []string{"tcp", "tcp6"} {
-		content, _ := os.ReadFile(process + "/net/" + table)
+	for _, family := range []string{"", "6"} {
+		// The count is free, while even an empty table takes the kernel a few milliseconds.
+		counts, _ := os.ReadFile(process + "/net/sockstat" + family)
+		if strings.Contains(string(counts), "TCP"+family+": inuse 0") {
+			continue
+		}
+		content, _ := os.ReadFile(process + "/net/tcp" + family)
 		for line := range strings.Lines(string(content)) {
 			const localAt, stateAt, listens = 1, 3, "0A"
 			if fields := strings.Fields(line); len(fields) > stateAt && fields[stateAt] == listens {
