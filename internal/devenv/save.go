@@ -19,6 +19,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/overlay"
+	"github.com/jail/jail/internal/sparse"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -323,7 +324,7 @@ func (s *save) sameContent(path string, info fs.FileInfo, lowerPath string, lowe
 	}
 }
 
-// copy copies a link or a file. Holes stay holes, or one file could fill the disk.
+// copy copies a link or a file.
 func (s *save) copy(path string, info fs.FileInfo, to string) error {
 	if target, err := fs.ReadLink(s.upper, path); err == nil {
 		return os.Symlink(target, to)
@@ -337,27 +338,8 @@ func (s *save) copy(path string, info fs.FileInfo, to string) error {
 	if err != nil {
 		return err
 	}
-	err = copyData(file, source.(*os.File), info.Size())
+	err = sparse.Copy(file, source.(*os.File), info.Size())
 	return cmp.Or(err, file.Close(), os.Chtimes(to, info.ModTime(), info.ModTime()))
-}
-
-func copyData(to, from *os.File, size int64) error {
-	for at := int64(0); at < size; {
-		start, err := from.Seek(at, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) { // the rest is a hole
-			return to.Truncate(size)
-		}
-		if err == nil {
-			at, err = from.Seek(start, unix.SEEK_HOLE)
-		}
-		if err == nil {
-			_, err = io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, at-start))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // sqliteFiles are the endings of the files that make one SQLite database.

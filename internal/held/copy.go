@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/sparse"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -178,18 +178,5 @@ func copyContent(source *os.File, to string, size int64) error {
 	if err != nil {
 		return err
 	}
-	for end := int64(0); err == nil && end < size; {
-		var start int64
-		if start, err = source.Seek(end, unix.SEEK_DATA); errors.Is(err, unix.ENXIO) { // the rest is a hole
-			err = nil
-			break
-		}
-		if err == nil {
-			end, err = source.Seek(start, unix.SEEK_HOLE)
-		}
-		if err == nil {
-			_, err = io.Copy(io.NewOffsetWriter(target, start), io.NewSectionReader(source, start, end-start))
-		}
-	}
-	return errors.Join(err, target.Truncate(size), target.Close())
+	return errors.Join(sparse.Copy(target, source, size), target.Close())
 }

@@ -2,13 +2,14 @@ package stage
 
 import (
 	"errors"
-	"io"
 	"os"
 	"strconv"
 	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/sparse"
 )
 
 // copyOut makes what c stages at temp in the host's tree.
@@ -70,36 +71,11 @@ func (c *Change) copyFile(temp string) error {
 	if err != nil {
 		return err
 	}
-	err = copySparse(to, from, c.Staged.Size)
+	err = sparse.Copy(to, from, c.Staged.Size)
 	if c.Host.IsFile() {
 		c.keepAttributes(to)
 	}
 	return errors.Join(err, c.Root.host.fail("chmod", c.To, unix.Fchmod(int(to.Fd()), c.Staged.Perm())), to.Close())
-}
-
-// copySparse copies the data of a file and leaves its holes holes.
-func copySparse(to, from *os.File, size int64) error {
-	for at := int64(0); at < size; {
-		data, err := from.Seek(at, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			return to.Truncate(size)
-		}
-		if err != nil {
-			return err
-		}
-		if at, err = from.Seek(data, unix.SEEK_HOLE); err != nil {
-			return err
-		}
-		_, errFrom := from.Seek(data, io.SeekStart)
-		_, errTo := to.Seek(data, io.SeekStart)
-		if err := errors.Join(errFrom, errTo); err != nil {
-			return err
-		}
-		if _, err := io.CopyN(to, from, at-data); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // keepAttributes gives a file the ACL and user attributes of the host's file that
