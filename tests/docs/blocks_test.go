@@ -48,6 +48,7 @@ func TestEveryBlockWorks(t *testing.T) {
 var (
 	fileComment = regexp.MustCompile(`^# (~/\S+)\n`)
 	anyProject  = regexp.MustCompile(`/home/\w+/\w+/`)
+	anyTime     = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d`)
 )
 
 func (r *reader) follow(b block) {
@@ -116,8 +117,9 @@ func (r *reader) transcript(b block) {
 	}
 }
 
-// asShown spells the world's paths as the manual does.
+// asShown spells the world's paths, and the time, as the manual does.
 func (r *reader) asShown(output string) string {
+	output = anyTime.ReplaceAllString(output, "2026-03-14 09:30:00")
 	return strings.NewReplacer(
 		r.Workspace, "/home/user/project", r.Home, "/home/user", jailtest.Binary(r.T), "/usr/local/bin/jail",
 	).Replace(strings.TrimSpace(output))
