@@ -164,13 +164,24 @@ func TestWhyAndDryRunDescribeWhatRuns(t *testing.T) {
 
 func TestTheNearestEntryDecidesOnEveryHost(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *jailtest.World, h host) {
-		w.Write("closed/open/file", "")
-		w.Write("~/data/closed/open", "shown")
+		w.Write("closed/open/file", "reopened here\n")
+		w.Write("closed/other", "closed here\n")
+		w.Write("~/data/closed/open", "reopened there\n")
+		w.Write("~/data/closed/other", "closed there\n")
+		const script = `cat closed/open/file closed/other "$1/open" "$1/other"; echo planted >closed/open/.mcp.json`
 		flags := []string{"run", "--best-effort", "--hide", "closed", "--unhide", "closed/open"}
+		reopened := []string{"reopened here"}
 		if h.name != "inside jail" { // the outer one shows no home
 			flags = append(flags, "--read", "~/data", "--hide", "~/data/closed", "--unhide", "~/data/closed/open")
+			reopened = append(reopened, "reopened there")
 		}
-		w.Bare(h.command(append(flags, "--", "sh", "-c", "echo planted >closed/open/.mcp.json")...)...).OK()
+		out := w.Bare(h.command(append(flags, "--", "sh", "-c", script, "sh", w.Path("~/data/closed"))...)...).OK().Says(reopened...)
+		if !h.loses("read") {
+			out.Omits("closed there")
+		}
+		if h.lost == "" { // only a mount can hide a part of the workspace
+			out.Omits("closed here")
+		}
 		if w.Exists("closed/open/.mcp.json") {
 			t.Error("the planted file stayed")
 		}
