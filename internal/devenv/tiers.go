@@ -50,7 +50,7 @@ func CredentialsGiven(d *plan.Draft, environ spec.Environ) (given []string) {
 		}
 	}
 	for name, value := range s.Policy.SetEnv {
-		if names.SuggestsSecret(name) || text.HoldsCredential(value) {
+		if names.SuggestsSecret(name) || text.MayHoldCredential(value) {
 			given = append(given, name)
 		}
 	}

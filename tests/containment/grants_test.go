@@ -119,6 +119,7 @@ func TestARunWithCredentialsReadsNoCacheThatOthersWrote(t *testing.T) {
 		w.Inside("cat ~/.cache/pip/file", "--env", "MODE=fast").Says("planted")
 		for _, flags := range [][]string{
 			{"--env", "API_TOKEN=made-up"},
+			{"--env", "T=made0up1a2b3c4d5e6f7"},
 			{"--env", "DATABASE=postgres://user:made-up@localhost"},
 			{"--read", w.Path("~/.npmrc")},
 			{"--unhide", ".env"},
