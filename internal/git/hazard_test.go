@@ -84,6 +84,8 @@ func TestNamed(t *testing.T) {
 		{"core.editor", `"$(git rev-parse --show-toplevel)/edit"`, "edit"},
 		{"core.editor", "`git rev-parse  --git-dir 2>/dev/null`/edit", ".git/edit"},
 		{"core.editor", "~/a; ${HOME}/b; $TOP/run; $TOP/missing; echo $(./c)", "/home/a,/home/b,c,run"},
+		{"core.editor", `${T:-etc/a} -w; sh "${T=b}"; ${A-${B:-${HOME}/c}}; ${TOP:-etc}/d`, "/home/c,b,etc/a,etc/d"},
+		{"core.editor", "${EDITOR:-vi} ${1:-.}; ${T:+etc/a}; ${T:-}", ""},
 		{"core.sshcommand", "ssh -F etc/ssh", "etc/ssh"},
 		{"alias.x", "!f() { ./run origin/main; vi etc/notes; git add x.py; }; f", "run"},
 		{"alias.x", "log ./run", ""},

@@ -20,7 +20,10 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 		case command, ifBang:
 			// An alias's arguments are mostly the files that it works on.
 			search := scriptSearch{Loader: l, tree: tree, dir: tree, arguments: s.Section != "alias"}
-			scripts = append(scripts, search.inLine(strings.TrimPrefix(value, "!"))...)
+			line := strings.TrimPrefix(value, "!")
+			for _, reading := range slices.Compact([]string{line, withDefaults(line)}) {
+				scripts = append(scripts, search.inLine(reading)...)
+			}
 		case executable:
 			if strings.Contains(value, "/") {
 				scripts = append(scripts, l.Path(value, tree))

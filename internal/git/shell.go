@@ -13,6 +13,28 @@ func splitCommands(line string) [][]string {
 	return s.commands
 }
 
+// withDefaults spells each ${x:-y} and ${x:=y} in a line as y, with or without the colon.
+func withDefaults(line string) string {
+	const nameCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+	var out []byte
+	var closers []string // what to put for the "}" of each open expansion
+	for line != "" {
+		piece, rest := line[:1], line[1:]
+		if inner, opens := strings.CutPrefix(line, "${"); opens {
+			operator := strings.TrimPrefix(strings.TrimLeft(inner, nameCharacters), ":")
+			if strings.IndexAny(operator, "-=") == 0 {
+				piece, rest, closers = "", operator[1:], append(closers, "")
+			} else {
+				closers = append(closers, "}")
+			}
+		} else if last := len(closers) - 1; piece == "}" && last >= 0 {
+			piece, closers = closers[last], closers[:last]
+		}
+		out, line = append(out, piece...), rest
+	}
+	return string(out)
+}
+
 type splitter struct {
 	commands [][]string
 	words    []string
