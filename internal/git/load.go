@@ -51,10 +51,22 @@ func (l *Loader) Load(files ...string) (settings []Setting) {
 	return settings
 }
 
-// LoadUser returns the settings of UserFiles, and then those that GIT_CONFIG_COUNT counts,
-// which have no File.
+// systemFiles lists the system's config file. The usual one is left out if it is missing, as on many hosts.
+func (l *Loader) systemFiles(getenv func(string) string) []string {
+	const usual = "/etc/gitconfig"
+	if file := getenv("GIT_CONFIG_SYSTEM"); filepath.IsAbs(file) {
+		return []string{file}
+	}
+	if l.fs().Lstat(usual).Err != nil {
+		return nil
+	}
+	return []string{usual}
+}
+
+// LoadUser returns the settings that the user's git has in every repository: the system's, those
+// of UserFiles, and then those that GIT_CONFIG_COUNT counts, which have no File.
 func (l *Loader) LoadUser(getenv func(string) string) []Setting {
-	settings := l.Load(UserFiles(l.Home, getenv)...)
+	settings := l.Load(append(l.systemFiles(getenv), UserFiles(l.Home, getenv)...)...)
 	count, _ := strconv.Atoi(getenv("GIT_CONFIG_COUNT"))
 	for i := range count {
 		section, rest, ok := strings.Cut(getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)), ".")

@@ -24,7 +24,7 @@ type Scripts struct {
 	collected []string
 }
 
-// NewScripts reads the user's own settings, and the workspace's.
+// NewScripts reads the system's settings, the user's own and the workspace's.
 func NewScripts(getenv func(string) string, workspace string, views ...paths.FS) *Scripts {
 	home := state.Home(getenv)
 	loader := git.Loader{Home: home, Always: true}

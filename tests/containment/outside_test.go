@@ -149,6 +149,16 @@ func TestGitSettingsThatARunWroteReadNothingElse(t *testing.T) {
 	})
 }
 
+func TestWhatTheSystemsGitSettingsNameIsProtected(t *testing.T) {
+	w := committed(t, "mkdir hooks tools; touch hooks/pre-commit tools/watch tools/edit more system")
+	w.Write("system", "[core]\nhooksPath = hooks\npager = tools/watch\neditor = ${T:-tools/edit}\n[include]\npath = more\n")
+	w.Env = append(w.Env, "GIT_CONFIG_SYSTEM="+w.Path("system"))
+	for _, file := range []string{"hooks/pre-commit", "tools/watch", "tools/edit", "more", "system"} {
+		askHook(w, "claude", "Write", map[string]string{"file_path": file, "content": ""}).Says("deny")
+		unchanged(w, file, appendTo(file))
+	}
+}
+
 func TestLinksThatAnotherRunMadeLeadNoFlagAstray(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		victim := w.Write("~/else/r.json", "mine")
