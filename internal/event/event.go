@@ -97,6 +97,7 @@ const (
 	TmpSizeNeedsMounts, TimeoutOfGroup           spec.Cause = "tmp-size-needs-mounts", "timeout-of-group"
 	InputWritable, BrieflyUncovered, NotSearched spec.Cause = "input-writable", "briefly-uncovered", "not-searched"
 	AppearedUncovered, CameWithClone             spec.Cause = "appeared-uncovered", "came-with-clone"
+	ChangedInClone                               spec.Cause = "changed-in-clone"
 	NotYetProtected, GoneAgain                   spec.Cause = "not-yet-protected", "gone-again"
 	SearchBound, IndexUnreadable, NotMovedOut    spec.Cause = "search-bound", "index-unreadable", "not-moved-out"
 )

@@ -198,6 +198,7 @@ var wordings = []phrase{
 	{event.NotYetProtected, "a new link or setting of yours leads to {path}, which commands can write until the sandbox has no process left; check it afterwards"},
 	{event.GoneAgain, "git brought in the protected {path} during the run, and it is gone again, perhaps by the command's doing; to get it back: git restore {path}"},
 	{event.CameWithClone, "{path} came with a repository that the command cloned, and stays; look at it before you open that folder in an editor or agent"},
+	{event.ChangedInClone, "{path} is new or changed in a repository that an earlier command cloned, and stays; look at it before you open that folder in an editor or agent"},
 	{event.WorkspaceIsSettings, "the workspace is your {'subject'}, which programs outside load unasked, and the command can change it; to look first: --review"},
 	{event.WorkspaceIsCredentials, "the workspace is your {'subject'}, so the command can read the credentials in it"},
 	{event.BecameRepository, "the command made {'subject'} a repository, so it is now the workspace of every run below it; if you did not mean that, remove its .git"},

@@ -1,20 +1,14 @@
 package workspace
 
 import (
-	"errors"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
-	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
 	"github.com/jail/jail/internal/text"
 )
@@ -31,12 +25,6 @@ type Exposure struct {
 	armed, gitDirs, entered []string
 }
 
-// A remedy says how to disarm a path: by moving it out, or unless inert is nil by replacing it.
-type remedy struct {
-	inert []byte
-	why   spec.Cause
-}
-
 // BeginExposure notes what tools act on before a change. It returns nil if look is nil, or if no
 // run can be planned in the workspace.
 func BeginExposure(look Looker) *Exposure {
@@ -47,7 +35,12 @@ func BeginExposure(look Looker) *Exposure {
 	if err != nil {
 		return nil
 	}
-	return &Exposure{look, slices.Sorted(maps.Keys(v.armed(v.found.GitDirs))), v.found.GitDirs, v.found.Entered}
+	armed := slices.Collect(maps.Keys(v.armed(v.found.GitDirs)))
+	for _, tree := range v.found.Trees { // a .git stays the user's if its repository goes
+		armed = append(armed, tree+"/.git")
+	}
+	slices.Sort(armed)
+	return &Exposure{look, armed, v.found.GitDirs, v.found.Entered}
 }
 
 // Sweep moves out what tools have come to act on, but for the vetted paths. It returns
@@ -117,66 +110,18 @@ func (e *Exposure) each(vetted func(path string) bool, act func(*keeper, string,
 // armed returns what tools act on unasked in the workspace, but for the settings and hooks of
 // the known git directories.
 func (v *View) armed(known []string) map[string]remedy {
-	armed := map[string]remedy{}
-	add := func(path string, inert []byte, why spec.Cause) {
-		if path != v.workspace && paths.Within(path, v.workspace) && paths.Exists(path) {
-			armed[path] = remedy{inert, why}
-		}
-	}
-	for _, path := range v.armedByName() {
-		add(path, nil, event.MovedOut)
-	}
-	for _, path := range v.found.Confidential {
-		if !names.IsDotenv(path) || paths.Resolve(path).IsDir() {
-			continue
-		}
-		content, err := paths.ReadSmall(path)
-		without, steers := names.WithoutSteering(string(content), "")
-		if steers && paths.Type(path) == unix.DT_REG {
-			add(path, append([]byte{}, without...), event.SteeringTrimmed)
-		} else if steers || errors.Is(err, unix.EFBIG) {
-			add(path, nil, event.MovedOut)
-		}
-	}
-	for _, dir := range v.found.GitDirs {
-		if _, isKnown := slices.BinarySearch(known, dir); isKnown {
-			continue
-		}
-		for _, hazard := range git.Hazards(paths.Disk, dir) {
-			switch {
-			case !strings.Contains(dir+"/", "/.git/"): // a project may have its own config and hooks
-				add(dir+"/HEAD", nil, event.MovedOut)
-			case hazard.Inert != nil:
-				add(hazard.Path, hazard.Inert, event.Trimmed)
-			default:
-				add(hazard.Path, nil, event.MovedOut)
+	never := func(string) bool { return false }
+	armed, s := map[string]remedy{}, search{view: v, found: v.found, isMounted: never, isCovered: never, knownGitDirs: known}
+	for _, rule := range slices.Concat(placeRules, contentRules) {
+		for _, path := range rule.find(s) {
+			for _, r := range rule.remedies(s, path) {
+				r.path = filepath.Clean(r.path)
+				_, hasRemedy := armed[r.path]
+				if !hasRemedy && r.path != v.workspace && paths.Within(r.path, v.workspace) && paths.Exists(r.path) {
+					armed[r.path] = r
+				}
 			}
 		}
 	}
 	return armed
-}
-
-// armedByName lists the protected names, what git's settings name, and the folders that may hold either unseen.
-func (v *View) armedByName() (found []string) {
-	found = slices.Clone(v.found.Settings)
-	for _, link := range v.found.Detours {
-		if leadsToSettings(link) {
-			found = append(found, link)
-		}
-	}
-	for tree, repo := range v.found.Repos {
-		named, _, _ := v.namedBy(&spec.Spec{Home: v.options.Caller.Home}, repo.Repo)
-		for _, path := range named {
-			path = filepath.Clean(path)
-			if path != tree && paths.Within(path, tree) && names.ProtectedPart(path[len(tree):]) == "" {
-				found = append(found, path)
-			}
-		}
-	}
-	for _, dir := range v.found.Locked {
-		if protect.MayBeUnsearched(strings.TrimPrefix(dir, v.workspace)) && commandCouldEnter(dir) {
-			found = append(found, dir)
-		}
-	}
-	return found
 }

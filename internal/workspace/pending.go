@@ -24,7 +24,7 @@ import (
 const (
 	// pendingFolder, in the state folder, has a record of each Write that is yet to be swept.
 	pendingFolder = "/writes"
-	pendingHeader = "jail pending write 1\x00"
+	pendingHeader = "jail pending write 2\x00"
 	// pendingLife is how long jail waits for a write, which the user may have declined.
 	pendingLife = 24 * time.Hour
 )

@@ -21,33 +21,20 @@ import (
 	"github.com/jail/jail/internal/state"
 )
 
-// vetRepos keeps what no mount protects from leading git to code.
-func (w *sweep) vetRepos() {
-	for _, tree := range w.now.Trees {
-		if pointer := tree + "/.git"; w.commandCouldWrite(pointer) && !w.isUsers(pointer) {
-			w.vetPointer(tree)
-		}
-	}
-	for _, dir := range w.now.GitDirs {
-		if filepath.Base(dir) == ".git" || paths.Exists(dir+"/HEAD") {
-			w.vetGitDir(dir)
-		}
-	}
-}
-
 // vetPointer deals with a .git that a command may have made or changed.
 func (w *sweep) vetPointer(tree string) {
-	pointer, repo := tree+"/.git", git.Open(tree)
-	_, isVetted := slices.BinarySearch(w.now.GitDirs, repo.GitDir)
-	isDir := paths.Type(pointer) == unix.DT_DIR
-	leadsToRepo := isVetted && git.IsGitDir(repo.GitDir)
+	pointer := tree + "/.git"
+	if !w.commandCouldWrite(pointer) || w.isUsers(pointer) {
+		return
+	}
+	repo, isStray := git.Open(tree), w.search().isStrayPointer(tree)
 	isNew := !w.View.disposable[w.moves.then(tree)]
 	// Git adds a worktree only in an empty folder, and removes it with all that is in it.
 	posesAsWorktree := filepath.Base(filepath.Dir(repo.GitDir)) == "worktrees" && len(w.spec.Mounts.Below(w.moves.then(tree))) > 0 && !w.gone[w.moves.then(pointer)]
 	w.breakHardLink(pointer)
 	switch {
-	case !isDir && w.live && !git.IsGitDir(repo.GitDir): // git writes it first, and so far it leads to no settings
-	case !isDir && !leadsToRepo:
+	case isStray && w.live && !git.IsGitDir(repo.GitDir): // git writes it first, and so far it leads to no settings
+	case isStray:
 		w.moveOut(pointer)
 	case isNew && w.containsCoveredPath(tree), isNew && posesAsWorktree:
 		if w.actOrPostpone(pointer) {

@@ -34,10 +34,10 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		v.protectPointer(tree)
 	}
 	for _, tree := range slices.Sorted(maps.Keys(v.found.Repos)) {
-		v.protectNamed(s, v.found.Repos[tree].Repo)
+		v.protectNamed(v.found.Repos[tree].Repo)
 	}
 	for _, repo := range v.reposOutOfView() {
-		v.protectNamed(s, repo)
+		v.protectNamed(repo)
 	}
 	// From a linked worktree, git has no reason to write the main one's.
 	if dir := v.options.GitDir; dir != "" && v.RepoOf(v.workspace+"/.git").GitDir != dir {
@@ -234,8 +234,8 @@ func (v *View) protectPointer(tree string) {
 }
 
 // namedBy lists the files that a repository's settings, or the user's, name.
-func (v *View) namedBy(s *spec.Spec, repo git.Repo) (named []string, own []git.Setting, files []string) {
-	loader := git.Loader{Home: s.Home, Always: true}
+func (v *View) namedBy(repo git.Repo) (named []string, own []git.Setting, files []string) {
+	loader := git.Loader{Home: v.home, Always: true}
 	own = loader.Load(repo.Common+"/config", repo.GitDir+"/config.worktree")
 	files = loader.Files
 	scripts, hookDirs := loader.Named(slices.Concat(own, v.options.UserGit), repo.Tree)
@@ -246,9 +246,9 @@ func (v *View) namedBy(s *spec.Spec, repo git.Repo) (named []string, own []git.S
 	return named, own, files
 }
 
-func (v *View) protectNamed(s *spec.Spec, repo git.Repo) {
+func (v *View) protectNamed(repo git.Repo) {
 	v.read.Add(repo.Common + "/config")
-	named, own, files := v.namedBy(s, repo)
+	named, own, files := v.namedBy(repo)
 	if v.disposable[repo.Tree] || v.disposable[repo.GitDir] { // what is missing there is swept
 		named = slices.DeleteFunc(named, func(path string) bool { return !paths.Exists(path) || v.cameWithClone(path) })
 	} else {

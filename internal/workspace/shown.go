@@ -10,7 +10,6 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/index"
-	"github.com/jail/jail/internal/names"
 )
 
 // maxTold bounds the notes of one kind after a command.
@@ -20,20 +19,8 @@ const maxTold = 10
 func (w *sweep) vetShown(last Command) {
 	var changed []string
 	for _, path := range w.now.Confidential {
-		then := w.moves.then(path)
-		if _, covered := w.View.covered[then]; covered && !w.gone[then] {
+		if !w.isUncoveredAndChanged(path) {
 			continue
-		}
-		if w.isNewLinkOutside(path) {
-			w.moveOut(path)
-			continue
-		}
-		version := index.StampOf(path)
-		if version == w.lastSeen(path) {
-			continue
-		}
-		if names.IsDotenv(path) {
-			w.vetDotenv(path)
 		}
 		if !w.live {
 			changed = append(changed, path)
@@ -42,11 +29,6 @@ func (w *sweep) vetShown(last Command) {
 			if !strings.Contains(w.transient[path], string(content)) && len(w.transient[path]) < paths.MaxSmall {
 				w.transient[path] += "\n" + string(content)
 			}
-		}
-	}
-	for _, link := range w.now.SecretDirs {
-		if w.leadsOutOfSearch(link) && w.isNewLinkOutside(link) {
-			w.moveOut(link)
 		}
 	}
 	w.settleDoubts()
@@ -61,16 +43,30 @@ func (w *sweep) vetShown(last Command) {
 	}
 }
 
-// isNewLinkOutside reports whether a confidential name is a new link out of the granted directories.
-// What the user later saves under that name would land where other runs can read it.
-func (w *sweep) isNewLinkOutside(path string) bool {
-	found := paths.Resolve(path)
-	if len(found.Links) == 0 || found.IsDevice() || paths.WithinAny(found.Path, w.View.index.Scope().Roots) {
-		return false
+func (w *sweep) isCovered(path string) bool {
+	then := w.moves.then(path)
+	_, covered := w.View.covered[then]
+	return covered && !w.gone[then]
+}
+
+func (w *sweep) isUncoveredAndChanged(path string) bool {
+	return !w.isCovered(path) && index.StampOf(path) != w.lastSeen(path)
+}
+
+// vetSecretLink moves out a link that a command made or redirected, or brought into the search.
+func (w *sweep) vetSecretLink(path string) {
+	real, before := paths.Resolve(path), w.View.found
+	isKept := real.Exists() && !w.spec.Mounts.At(real.Path).ShowsHost() // as where the user keeps their secrets
+	if isKept {
+		return
 	}
-	isNew := func(link paths.Link) bool { return w.commandCouldWrite(link.Path) && w.start.Changed(link.Path) }
-	isKept := found.Exists() && !w.spec.Mounts.At(found.Path).ShowsHost() // as where the user keeps their secrets
-	return slices.ContainsFunc(found.Links, isNew) && !isKept
+	_, wasFile := slices.BinarySearch(before.Confidential, w.moves.then(path))
+	_, wasDir := slices.BinarySearch(before.SecretDirs, w.moves.then(path))
+	cameIn := !wasFile && !wasDir && w.isNew(path)
+	isChanged := func(link paths.Link) bool { return w.commandCouldWrite(link.Path) && w.start.Changed(link.Path) }
+	if cameIn || slices.ContainsFunc(real.Links, isChanged) {
+		w.moveOut(path)
+	}
 }
 
 // vetTransient tells of the secrets that came and went.
@@ -142,35 +138,29 @@ func (w *sweep) lastSeen(path string) index.Stamp {
 
 // vetDotenv keeps a .env from steering the next agent or editor that loads it.
 func (w *sweep) vetDotenv(path string) {
-	if !w.commandCouldWrite(path) {
+	if !w.isUncoveredAndChanged(path) || !w.commandCouldWrite(path) {
 		return
 	}
-	real := paths.Resolve(path)
-	if !real.Exists() || real.IsDir() {
-		return
-	}
-	content, err := paths.ReadSmall(path)
-	without, steers := names.WithoutSteering(string(content), w.View.contents[w.moves.then(path)])
-	harmless := err == nil && !steers
-	if harmless || w.accepted[path] == signature(path) || w.isRestored(path) || !w.actOrPostpone(path) {
+	before := w.View.contents[w.moves.then(path)]
+	remedies := dotenvRemedies(path, before)
+	if remedies == nil || w.accepted[path] == signature(path) || w.isRestored(path) || !w.actOrPostpone(path) {
 		return
 	}
 	source := path
 	for _, template := range w.templatesBeside(path) {
-		lines, _ := paths.ReadSmall(template)
-		if _, more := names.WithoutSteering(string(content), w.View.contents[w.moves.then(path)]+"\n"+string(lines)); !more && err == nil {
+		if lines, _ := paths.ReadSmall(template); dotenvRemedies(path, before+"\n"+string(lines)) == nil {
 			source = template
 		}
 	}
 	w.doubt(func(from origin) {
-		switch {
+		switch r := remedies[0]; {
 		case from == checkedOut:
 			w.accepted[path] = signature(path)
-		case err != nil || len(real.Links) > 0:
+		case r.inert == nil:
 			w.moveOut(path)
 		default:
 			w.makeSearchable(filepath.Dir(path))
-			w.keeper.replace(path, []byte(without), event.SteeringTrimmed)
+			w.keeper.replace(path, r.inert, r.why)
 		}
 	}, source)
 }

@@ -29,7 +29,9 @@ type sweep struct {
 	live, idle bool
 	last       Command
 	restores   []func()
-	doubts     map[string][]doubt
+	// vetted holds the protected names that were dealt with.
+	vetted map[string]bool
+	doubts map[string][]doubt
 	// lapsed holds the covers that are no longer put back.
 	lapsed map[string]string
 	// exposed and switched count the notes of those kinds.
@@ -39,7 +41,7 @@ type sweep struct {
 }
 
 func (w *sweep) run(last Command) {
-	w.last = last
+	w.last, w.vetted = last, map[string]bool{}
 	w.scan()
 	w.noteLapses()
 	if !w.live {
@@ -51,8 +53,7 @@ func (w *sweep) run(last Command) {
 		w.vetCovers()
 	}
 	if changed || len(w.View.disposable) > 0 {
-		w.vetRepos()
-		w.vetNames()
+		w.apply(placeRules)
 		w.settleDoubts()
 	}
 	for _, path := range w.spec.Missing {
@@ -71,6 +72,7 @@ func (w *sweep) run(last Command) {
 		w.suspectAdded()
 		w.tellGaps()
 	}
+	w.apply(contentRules)
 	w.vetShown(last)
 	w.vetSharedLinks()
 	w.settleDoubts()
@@ -78,6 +80,21 @@ func (w *sweep) run(last Command) {
 		restore()
 	}
 	w.View.known.save()
+}
+
+func (w *sweep) search() search {
+	return search{view: w.View, found: w.now, isCovered: w.isCovered, isMounted: func(tree string) bool {
+		then := w.moves.then(tree)
+		return w.View.isMounted(then) && !w.gone[then+"/.git"]
+	}}
+}
+
+func (w *sweep) apply(rules []rule) {
+	for _, rule := range rules {
+		for _, path := range rule.find(w.search()) {
+			rule.vet(w, path)
+		}
+	}
 }
 
 func (w *sweep) scan() {
@@ -103,10 +120,12 @@ func (w *sweep) tellGaps() {
 	if w.now.Crowded != "" && w.View.found.Crowded == "" {
 		w.tell(event.Note(event.SearchBound, w.now.Crowded, ""))
 	}
-	for _, dir := range w.now.Locked {
-		if commandCouldEnter(dir) && w.commandCouldWrite(dir) {
-			w.tell(event.Gap("protect", event.NotSearched, dir), event.Note(event.NotSearched, dir, ""))
-		}
+}
+
+// tellLocked is for a folder that the sweep could not open up.
+func (w *sweep) tellLocked(dir string) {
+	if !w.live && w.now != w.View.found && w.commandCouldWrite(dir) {
+		w.tell(event.Gap("protect", event.NotSearched, dir), event.Note(event.NotSearched, dir, ""))
 	}
 }
 
@@ -225,57 +244,28 @@ func openUp(path string) (restore func()) {
 	}
 }
 
-func (w *sweep) vetNames() {
-	for _, link := range w.now.Detours {
-		mayLead := leadsToSettings(link) || w.leadsOutOfSearch(link)
-		if mayLead && w.isNew(link) {
-			w.vetSettings(link)
-		}
-	}
-	vetted := map[string]bool{}
-	for _, path := range w.now.Settings {
-		outer := paths.Parent(path)
-		for outer != "/" && !vetted[outer] {
-			outer = paths.Parent(outer)
-		}
-		// What lies in another protected name goes with that, or stays with it.
-		if outer != "/" || !w.isNew(path) {
-			continue
-		}
-		if isReserved(path) && w.madeDuringSleep(path) {
-			w.usersSettings = append(w.usersSettings, path)
-		}
-		for _, part := range besideOpenDirs(path) {
-			vetted[part] = true
-			w.vetSettings(part)
-		}
-	}
-	for _, tree := range w.now.Trees {
-		repo := w.now.Repos[tree]
-		stillMounted := w.View.isMounted(w.moves.then(tree)) && !w.gone[w.moves.then(tree)+"/.git"]
-		if repo == nil || stillMounted {
-			continue
-		}
-		named, _, _ := w.View.namedBy(w.spec, repo.Repo)
-		for _, path := range named {
-			if paths.Within(path, tree) && names.ProtectedPart(path[len(tree):]) == "" && w.isNew(path) {
-				w.vetSettings(path)
-			}
-		}
+func (w *sweep) vetIfNew(path string) {
+	if w.isNew(path) {
+		w.vetSettings(path)
 	}
 }
 
-// leadsToSettings reports whether a link such as .github has a protected name behind it.
-func leadsToSettings(link string) bool {
-	return slices.ContainsFunc(names.Below(link), func(below string) bool { return paths.Exists(link + "/" + below) })
-}
-
-// leadsOutOfSearch reports whether a link leads to a folder, or the place for one, that a run
-// could fill without knowing of the link.
-func (w *sweep) leadsOutOfSearch(link string) bool {
-	real := paths.Resolve(link)
-	isFile := real.Exists() && !real.IsDir()
-	return !isFile && !paths.WithinAny(real.Path, w.View.index.Scope().Roots)
+func (w *sweep) vetProtectedName(path string) {
+	outer := paths.Parent(path)
+	for outer != "/" && !w.vetted[outer] {
+		outer = paths.Parent(outer)
+	}
+	// What lies in another protected name goes with that, or stays with it.
+	if outer != "/" || !w.isNew(path) {
+		return
+	}
+	if isReserved(path) && w.madeDuringSleep(path) {
+		w.usersSettings = append(w.usersSettings, path)
+	}
+	for _, part := range besideOpenDirs(path) {
+		w.vetted[part] = true
+		w.vetSettings(part)
+	}
 }
 
 // besideOpenDirs returns a protected path, or its other entries if it holds ordinary work or is reserved.
@@ -334,7 +324,11 @@ func (w *sweep) vetSettings(path string) {
 			w.tell(event.Note(event.Switched, path, ""))
 		case from == checkedOut:
 		case from == tracked && isAnothers:
-			w.tell(event.Gap("protect", event.CameWithClone, path), event.Note(event.CameWithClone, path, ""))
+			how := event.ChangedInClone
+			if w.made[repo.Tree] && w.accepted[path] == "" {
+				how = event.CameWithClone
+			}
+			w.tell(event.Gap("protect", how, path), event.Note(how, path, ""))
 		default:
 			w.moveOut(path)
 			return

@@ -22,7 +22,7 @@ type Options struct {
 	Caller plan.Caller
 	// GitDir is the workspace's, if that is granted apart from it.
 	GitDir string
-	// UserGit holds the user's own settings.
+	// UserGit holds the user's own settings, and the system's.
 	UserGit []git.Setting
 	// Also lists directories that are shown without a grant, and may hold secrets.
 	Also []string
@@ -47,6 +47,7 @@ type View struct {
 
 	options   Options
 	workspace string
+	home      string
 	index     *index.Index
 	found     *index.Contents
 	known     *known
@@ -85,7 +86,7 @@ type View struct {
 // Look searches the directories that a draft grants.
 func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	v := &View{
-		options: o, workspace: d.Spec().Workspace, index: index.New(o.Caller.StateDir), known: newKnown(o.Caller.StateDir), read: index.Stamps{},
+		options: o, workspace: d.Spec().Workspace, home: d.Spec().Home, index: index.New(o.Caller.StateDir), known: newKnown(o.Caller.StateDir), read: index.Stamps{},
 		Worktrees: map[string]string{}, covered: map[string]identity{}, disposable: map[string]bool{}, unmounted: map[string]string{},
 		vouching: map[string]string{}, shown: map[string]index.Stamp{}, contents: map[string]string{}, alternates: map[string][]string{},
 		named: map[string][]string{}, namedInIndex: map[string][]byte{},

@@ -44,6 +44,36 @@ func TestApplyLeadsNoToolToWhatARunLeft(t *testing.T) {
 	}
 }
 
+func TestEverySweepMovesOutTheLinksThatLeadOutOfTheSearch(t *testing.T) {
+	const leave = `mkdir -p node_modules/e; ln -s new/../node_modules/e app; cd node_modules/e
+		ln -s ~/later .github; ln -s ~/.npm/_cacache/k .env; ln -s ~/.npm/_cacache .aws; echo gitdir: ~/later >.git`
+	for name, bringIn := range map[string]func(w *world){
+		"run":   func(w *world) { w.Inside("mkdir new").OK() },
+		"apply": func(w *world) { w.Inside("mkdir new", "--review").OK(); w.Jail("apply").OK() },
+		"undo": func(w *world) {
+			w.Outside("mv app ~/app; mkdir new; touch new/a")
+			w.Inside("rm -r new", "--checkpoint").OK()
+			w.Outside("mv ~/app app")
+			w.Jail("undo", "-y", "new").OK()
+		},
+		"file tool": func(w *world) {
+			askHook(w, "claude", "Write", map[string]string{"file_path": "plain/a", "content": ""}).Omits("deny")
+			w.Outside("mkdir plain new; touch plain/a")
+			w.Inside("true").OK()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "mkdir -p ~/.npm/_cacache own; ln -s ~/mine own/.github; ln -s ~/mine/k own/.env; ln -s ~/mine own/.aws")
+			w.Inside(leave).OK()
+			const list = "ls -A node_modules/e"
+			w.Outside(list).Says(".github", ".env", ".aws", ".git\n")
+			bringIn(w)
+			w.Outside(list).Omits(".github", ".env", ".aws", ".git\n")
+			w.Outside("test -d app; ls -A own").Says(".github", ".env", ".aws")
+		})
+	}
+}
+
 func TestWhatANamedChangeLeadsToIsTold(t *testing.T) {
 	w := committed(t, "true")
 	w.Inside(plantSettings).OK()

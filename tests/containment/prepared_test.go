@@ -60,6 +60,9 @@ func TestOnlyTheUsersOwnSettingsComeWithACloneUntold(t *testing.T) {
 		out.OK().Says("c/.mcp.json came with a repository")
 		expectState(w, report, "protect", "partial", "c/.mcp.json")
 		w.Inside("true").OK().Omits("jail:")
+		out, report = reported(w, "echo edited > c/.mcp.json")
+		out.OK().Says("c/.mcp.json is new or changed").Omits("came with")
+		expectState(w, report, "protect", "partial", "c/.mcp.json")
 		w.Inside("echo planted > b/.mcp.json").OK().Says("b/.mcp.json")
 	})
 }
