@@ -9,6 +9,15 @@ import (
 // secretWords mark the name of a setting that holds a credential.
 var secretWords = []string{"token", "secret", "password", "passwd", "passphrase", "_auth", "authident", "apikey", "api_key", "api-key", "privatekey", "private_key", "signingkey", "credential"}
 
+// shortNames mark one only at the end of its name. In YAML, a "key" is mostly no secret.
+var shortNames = []struct {
+	separator string
+	endings   []string
+}{
+	{"=", []string{"key", "pass", "pwd", "jwt", ".pat", "_pat"}},
+	{": ", []string{".key", "pass", "pwd", "jwt", ".pat", "_pat"}},
+}
+
 // WithoutTokens returns a settings file less its lines that set a credential, and less the
 // users and passwords in its URLs. A value that names a variable is no credential.
 func WithoutTokens(content string) (_ string, changed bool) {
@@ -83,10 +92,11 @@ func setsCredential(line string) bool {
 		isSetting := slices.ContainsFunc([]string{"bundle_build__", "bundle_local__", "bundle_mirror__", "bundle_gem__"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		return !isSetting && value != ""
 	}
-	if key, value, _ := strings.Cut(lower, "="); !strings.ContainsAny(strings.TrimSpace(key), "<# ") {
+	for _, form := range shortNames {
+		key, value, _ := strings.Cut(lower, form.separator)
 		key, value = strings.TrimSpace(key), strings.Trim(value, "\"' \t\r\n")
-		shortName := slices.ContainsFunc([]string{"key", "pass", "pwd", "jwt", ".pat", "_pat"}, func(end string) bool { return strings.HasSuffix(key, end) })
-		if shortName && isLiteral(value) {
+		shortName := slices.ContainsFunc(form.endings, func(end string) bool { return strings.HasSuffix(key, end) })
+		if shortName && !strings.ContainsAny(key, "<# ") && isLiteral(value) {
 			return true
 		}
 	}
@@ -119,7 +129,11 @@ func isLiteral(value string) bool {
 func WithoutUserinfo(text string) (_ string, changed bool) {
 	parts := strings.Split(text, "://")
 	for i, part := range parts[1:] {
-		authority := part[:strings.IndexAny(part+"/", "/ \t\r\n\"'")]
+		ends := "/ \t\r\n\""
+		if strings.HasSuffix(strings.TrimRightFunc(parts[i], unicode.IsLetter), "'") { // otherwise a password may have one
+			ends += "'"
+		}
+		authority := part[:strings.IndexAny(part+"/", ends)]
 		at := strings.LastIndexByte(authority, '@')
 		isWeb := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(parts[i]), "s"), "http")
 		if at >= 0 && isWeb && !comesFromVariable(authority[:at]) {

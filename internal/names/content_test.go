@@ -19,6 +19,8 @@ func TestWithoutTokens(t *testing.T) {
 		"MAPS_TOKEN_V2=abc\npassword2=abc\nokta.jwt=abc\n":     "",
 		`a = { url = "https://token.test/", token = "abc" }`:   "",
 		"registry=https://${USER}:abc@example.com/":            "registry=https://example.com/",
+		"ossrhPass: abc\ngpr.key : abc\ncacheKey: 8\n":         "cacheKey: 8\n",
+		"a = https://me:a'b@example.com/":                      "a = https://example.com/",
 		"signing.password=abc":                                 "",
 		`<add key="ClearTextPassword" value="abc" />`:          "",
 		"BUNDLE_GEMS__EXAMPLE__COM: \"me:abc\"\n":              "",
@@ -31,6 +33,7 @@ func TestWithoutTokens(t *testing.T) {
 	for _, line := range []string{
 		"//npm.example.com/:_authToken=${NPM_TOKEN}\n", "always-auth=true\n", `<add key="a" value="b" />`, "keyAlias=a\n", "@secret:registry=https://npm.example.com/\n",
 		"a=https://me:${T}@example.com/", "a=https://${T}:x-oauth-basic@example.com/", "a=https://${T:-}:@example.com/",
+		"a = ['https://example.com','me@example.com']",
 		"args=-a \\\n  -b\n", "<add key=\"a\"\n value=\"b\" />\n", "secrets:\n  url: x\n",
 		"BUNDLE_BUILD__PG: \"--with-pg\"\n", "repo = ssh://git@example.com/a\n", "url = https://example.com/@scope/a\n",
 	} {
