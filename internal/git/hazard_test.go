@@ -65,7 +65,7 @@ func TestHazards(t *testing.T) {
 }
 
 func TestNamed(t *testing.T) {
-	tree := madeBy(t, "git init -q; mkdir etc; touch run x.py etc/ssh etc/notes 'a b'")
+	tree := madeBy(t, "git init -q; mkdir etc; touch run x.py etc/ssh etc/notes 'a b' etc/tool; chmod +x etc/tool")
 	for _, test := range []struct{ key, value, want string }{
 		{"credential.helper", "!./missing get", "missing"},
 		{"credential.helper", "store", ""},
@@ -89,6 +89,16 @@ func TestNamed(t *testing.T) {
 		{"core.sshcommand", "ssh -F etc/ssh", "etc/ssh"},
 		{"alias.x", "!f() { ./run origin/main; vi etc/notes; git add x.py; }; f", "run"},
 		{"alias.x", "log ./run", ""},
+		{"alias.x", "!timeout 1.5s ./a; sudo -u me ./b; env -u X sh c; bundle exec bin/d; find . -exec ./e {} +", "a,b,bin/d,c,e"},
+		{"alias.x", "!flock lock etc/tool", "etc/tool"},
+		{"alias.x", "rebase -x './etc/tool -q' origin/main", "etc/tool"},
+		{"alias.x", "-c core.pager=etc/tool log", "etc/tool"},
+		{"alias.x", `!cat run | sh; eval "$(cat etc/ssh)"`, "etc/ssh,run"},
+		{"alias.x", "!cat run | less; perl -pi -e s/a/b/ run; sh etc/ssh run", "etc/ssh"},
+		{"alias.x", "!cd -- etc; bash -O extglob ssh; python3 -W ignore notes", "etc/extglob,etc/ignore,etc/notes,etc/ssh"},
+		{"core.hookspath", "%(prefix)//hooks", "/hooks/"},
+		{"core.hookspath", "~root/hooks", "/root/hooks/"},
+		{"core.hookspath", "~not-in-passwd/hooks", "/home/hooks/"},
 		{"core.hookspath", ":(optional).githooks", ".githooks/"},
 		{"init.templatedir", "~/t", "/home/t/config,/home/t/hooks/"},
 	} {

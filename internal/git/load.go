@@ -26,6 +26,9 @@ type Loader struct {
 
 	// Files collects every file that was looked for, present or not.
 	Files []string
+
+	// spent counts the bytes read, and depth the includes that are open.
+	spent, depth int
 }
 
 // UserFiles lists the user's own config files, weakest first.
@@ -64,34 +67,55 @@ func (l *Loader) systemFiles(getenv func(string) string) []string {
 }
 
 // LoadUser returns the settings that the user's git has in every repository: the system's, those
-// of UserFiles, and then those that GIT_CONFIG_COUNT counts, which have no File.
+// of UserFiles, and then those in variables, which have no File.
 func (l *Loader) LoadUser(getenv func(string) string) []Setting {
 	settings := l.Load(append(l.systemFiles(getenv), UserFiles(l.Home, getenv)...)...)
-	count, _ := strconv.Atoi(getenv("GIT_CONFIG_COUNT"))
-	for i := range count {
-		section, rest, ok := strings.Cut(getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)), ".")
+	for _, pair := range inVariables(getenv) {
+		section, rest, ok := strings.Cut(pair[0], ".")
 		if !ok {
-			break
+			continue
 		}
 		dot := strings.LastIndexByte(rest, '.')
 		s := Setting{Section: strings.ToLower(section), Subsection: rest[:max(dot, 0)], Name: strings.ToLower(rest[dot+1:])}
-		s.Value = getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))
+		s.Value = pair[1]
 		if s.Key() == "include.path" || s.Key() == "includeif.*.path" {
 			settings = l.load(settings, l.Path(s.Value, "/"), s)
 		} else {
 			settings = append(settings, s)
 		}
 	}
-	return settings
+	return slices.Concat(l.loadOverridden(getenv), settings)
+}
+
+// loadOverridden returns the settings in the usual files that a variable turns git away from.
+// Git still reads them in the user's other shells.
+func (l *Loader) loadOverridden(getenv func(string) string) []Setting {
+	usual := append(UserFiles(l.Home, func(string) string { return "" }), userFolder(l.Home, getenv)+"/config")
+	return l.Load(slices.DeleteFunc(usual, func(file string) bool { return slices.Contains(l.Files, file) })...)
+}
+
+// inVariables returns the keys and values that GIT_CONFIG_COUNT counts, and those that git -c hands on.
+func inVariables(getenv func(string) string) (pairs [][2]string) {
+	count, _ := strconv.Atoi(getenv("GIT_CONFIG_COUNT"))
+	for i := 0; i < count && getenv("GIT_CONFIG_KEY_"+strconv.Itoa(i)) != ""; i++ {
+		pairs = append(pairs, [2]string{getenv("GIT_CONFIG_KEY_" + strconv.Itoa(i)), getenv("GIT_CONFIG_VALUE_" + strconv.Itoa(i))})
+	}
+	for _, word := range slices.Concat(splitCommands(getenv("GIT_CONFIG_PARAMETERS"))...) {
+		key, value, _ := strings.Cut(word, "=")
+		pairs = append(pairs, [2]string{key, value})
+	}
+	return pairs
 }
 
 func (l *Loader) load(settings []Setting, file string, include Setting) []Setting {
-	const maxFiles = 64 // also ends a cycle of includes
-	if len(l.Files) >= maxFiles {
+	const maxFiles, maxBytes, maxDepth = 4096, 64 * paths.MaxSmall, 10 // git goes no deeper either
+	if len(l.Files) >= maxFiles || l.spent >= maxBytes || l.depth > maxDepth {
 		return settings
 	}
-	l.Files = append(l.Files, file)
-	parsed, _ := Parse(l.read(file, include.File))
+	content := l.read(file, include.File)
+	l.Files, l.spent, l.depth = append(l.Files, file), l.spent+len(content), l.depth+1
+	defer func() { l.depth-- }()
+	parsed, _ := Parse(content)
 	for _, s := range parsed {
 		s.File, s.When, s.Unmet = file, include.When, include.Unmet
 		conditional := s.Key() == "includeif.*.path"
@@ -125,10 +149,27 @@ func (l *Loader) fs() paths.FS { return cmp.Or(l.FS, paths.Disk) }
 // Path makes a path from a setting absolute.
 func (l *Loader) Path(value, dir string) string {
 	value = strings.TrimPrefix(value, ":(optional)")
-	if rest, ok := strings.CutPrefix(value, "~/"); ok {
+	first, rest, _ := strings.Cut(value, "/")
+	switch {
+	case first == "~":
 		return l.Home + "/" + rest
+	case strings.HasPrefix(first, "~"): // a user whom only a directory service knows is most likely the caller
+		return cmp.Or(homeOf(first[1:]), l.Home) + "/" + rest
+	case first == "%(prefix)":
+		return paths.From("/usr", rest)
 	}
 	return paths.From(dir, value)
+}
+
+// homeOf returns a user's home in /etc/passwd, or "".
+func homeOf(user string) string {
+	passwd, _ := paths.ReadSmall("/etc/passwd")
+	for line := range strings.Lines(string(passwd)) {
+		if fields := strings.Split(line, ":"); len(fields) == 7 && fields[0] == user && filepath.IsAbs(fields[5]) {
+			return fields[5]
+		}
+	}
+	return ""
 }
 
 // defers reports whether a condition is left to git. A branch can change during a run, and
@@ -147,7 +188,7 @@ func (l *Loader) condition(include Setting) (kind, pattern string) {
 	if kind == "onbranch" || kind == "hasconfig" {
 		return kind, pattern
 	}
-	if strings.HasPrefix(pattern, "~/") || strings.HasPrefix(pattern, "./") {
+	if strings.HasPrefix(pattern, "~") || strings.HasPrefix(pattern, "./") {
 		pattern = l.Path(strings.TrimPrefix(pattern, "./"), filepath.Dir(include.File))
 	}
 	if !filepath.IsAbs(pattern) {

@@ -17,6 +17,10 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 	for _, s := range settings {
 		value := strings.TrimPrefix(s.Value, ":(optional)")
 		switch useOf(s) {
+		case unused:
+			if s.Section == "alias" { // as in rebase --exec
+				scripts = append(scripts, scriptSearch{Loader: l, tree: tree, dir: tree}.inLine("git "+value)...)
+			}
 		case command, ifBang:
 			// An alias's arguments are mostly the files that it works on.
 			search := scriptSearch{Loader: l, tree: tree, dir: tree, arguments: s.Section != "alias"}
@@ -59,7 +63,9 @@ func tidy(all []string) []string {
 
 var (
 	// wrappers run the command that follows them.
-	wrappers = strings.Fields("! { if then else elif while until do exec command env nice nohup time timeout xargs")
+	wrappers = strings.Fields("! { if then else elif while until do exec command env nice nohup time timeout xargs eval sudo doas setsid stdbuf ionice")
+	// runners are the arguments after which a program's name follows, as in bundle exec.
+	runners = strings.Fields("exec -exec -execdir --exec run")
 	// shells and interpreters run the file that follows them. A version after the name is ignored.
 	shells       = strings.Fields(". source sh bash dash ash ksh zsh fish")
 	interpreters = strings.Fields("python pypy perl ruby node nodejs tsx ts-node php lua tclsh pwsh Rscript")
@@ -84,7 +90,13 @@ func (s scriptSearch) inLine(line string) (found []string) {
 	if s.depth > maxDepth {
 		return nil
 	}
-	for _, words := range splitCommands(line) {
+	commands := splitCommands(line)
+	runsText := slices.ContainsFunc(commands, runsItsInput)
+	for _, words := range commands {
+		words = slices.DeleteFunc(words, func(word string) bool { return word == "--" })
+		if runsText && len(words) == 2 && words[0] == "cat" {
+			found = append(found, s.file(words[1])...)
+		}
 		if len(words) == 2 && words[0] == "cd" {
 			s.dir = append(s.file(words[1]+"/"), s.tree)[0]
 			continue
@@ -94,21 +106,32 @@ func (s scriptSearch) inLine(line string) (found []string) {
 	return found
 }
 
+// runsItsInput reports whether a command may run what another one prints.
+func runsItsInput(words []string) bool {
+	if len(words) == 0 {
+		return false
+	}
+	name := filepath.Base(words[0])
+	if name != "eval" && !slices.Contains(shells, name) && !isInterpreter(name) {
+		return false
+	}
+	return !slices.ContainsFunc(words[1:], func(word string) bool { return word[0] != '-' && !strings.HasPrefix(word, "$(") })
+}
+
 func (s scriptSearch) inCommand(words []string) (found []string) {
 	start := slices.IndexFunc(words, isProgram)
 	if start < 0 {
 		return nil
 	}
 	program, args := words[start], words[start+1:]
-	if strings.Contains(program, "/") {
-		found = s.file(program)
-	}
 	name := filepath.Base(program)
-	switch {
-	case slices.Contains(shells, name):
-		found = append(found, s.shellRuns(args)...)
-	case isInterpreter(name):
-		found = append(found, s.interpreterRuns(args)...)
+	found = s.runs(program, args)
+	for i, word := range args {
+		// What passed for the program may be the value of a wrapper's option.
+		afterValue := i == 0 && start > 0 && words[start-1][0] == '-' && name != "git"
+		if afterValue || slices.Contains(runners, words[start+i]) {
+			found = append(found, s.runs(word, args[i+1:])...)
+		}
 	}
 	// What a runner such as uv or npx starts counts even while it is missing.
 	for i, word := range args {
@@ -124,6 +147,35 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 		if isScript || isPath {
 			found = append(found, slices.DeleteFunc(s.file(word), s.isNoFile)...)
 		}
+		// No list has all the programs that start another.
+		if first, _, _ := strings.Cut(word, " "); strings.Contains(first, "/") {
+			found = append(found, slices.DeleteFunc(s.file(first), s.isNoProgram)...)
+		}
+	}
+	return found
+}
+
+// runs returns a program's own file, and the script that it is given.
+func (s scriptSearch) runs(program string, args []string) (found []string) {
+	if strings.Contains(program, "/") && isProgram(program) {
+		found = s.file(program)
+	}
+	switch name := filepath.Base(program); {
+	case slices.Contains(shells, name):
+		found = append(found, s.shellRuns(args)...)
+	case isInterpreter(name):
+		found = append(found, s.interpreterRuns(args)...)
+	}
+	return found
+}
+
+// script returns the file that args[i] names. One that is missing may be an option's value, and
+// then the next argument counts too.
+func (s scriptSearch) script(args []string, i int) []string {
+	found := s.file(args[i])
+	mayBeValue := i > 0 && i+1 < len(args) && args[i-1][0] == '-'
+	if mayBeValue && slices.ContainsFunc(found, s.isNoFile) {
+		found = append(found, slices.DeleteFunc(s.file(args[i+1]), s.isNoFile)...)
 	}
 	return found
 }
@@ -134,8 +186,8 @@ func isInterpreter(name string) bool {
 
 // isProgram tells a command's program from the words that may stand before it.
 func isProgram(word string) bool {
-	isNumber := strings.Trim(word, "0123456789") == ""
-	return !isNumber && word[0] != '-' && !strings.Contains(word, "=") && !slices.Contains(wrappers, strings.TrimPrefix(word, "/usr/bin/"))
+	isDuration := strings.IndexAny(word, "0123456789") == 0 && strings.Trim(strings.TrimSuffix(word, "s"), "0123456789.mhd") == ""
+	return !isDuration && word[0] != '-' && !strings.Contains(word, "=") && !slices.Contains(wrappers, strings.TrimPrefix(word, "/usr/bin/"))
 }
 
 // shellRuns returns what a shell with these arguments runs.
@@ -150,7 +202,7 @@ func (s scriptSearch) shellRuns(args []string) []string {
 		case inline:
 			return s.inLine(arg)
 		default:
-			return s.file(arg)
+			return s.script(args, i)
 		}
 	}
 	return nil
@@ -159,9 +211,9 @@ func (s scriptSearch) shellRuns(args []string) []string {
 // interpreterRuns returns the file that an interpreter with these arguments runs.
 func (s scriptSearch) interpreterRuns(args []string) []string {
 	const inlineOptions = "ceEmpr" // the next argument is code, or a module's name
-	for _, arg := range args {
+	for i, arg := range args {
 		if arg[0] != '-' {
-			return s.file(arg)
+			return s.script(args, i)
 		}
 		isShort := !strings.HasPrefix(arg, "--")
 		if arg == "--eval" {
@@ -197,6 +249,11 @@ func (s scriptSearch) file(word string) []string {
 
 func (s scriptSearch) isNoFile(path string) bool {
 	return !resolveIn(s.fs(), path).Is(unix.S_IFREG)
+}
+
+func (s scriptSearch) isNoProgram(path string) bool {
+	file := resolveIn(s.fs(), path)
+	return !file.Is(unix.S_IFREG) || s.fs().Lstat(file.Path).Mode&0o111 == 0
 }
 
 func (s scriptSearch) top() string    { return s.tree }

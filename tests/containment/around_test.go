@@ -71,6 +71,15 @@ func TestGitSettingsInVariablesNameScripts(t *testing.T) {
 	unchanged(w, "pager", appendTo("pager"))
 }
 
+func TestAllOfTheUsersGitSettingsNameScripts(t *testing.T) {
+	w := committed(t, `touch a b c; git config --global pager.log ./a; git config -f .git/last pager.diff ./b
+		for i in $(seq 70); do printf '[includeIf "gitdir:/%s/"]\npath = %s\n' $i $i; done >>.git/config; git config include.path last`)
+	w.Env = append(w.Env, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_PARAMETERS='color.ui'='auto' 'pager.show'='./c -R'")
+	for _, script := range []string{"a", "b", "c"} {
+		unchanged(w, script, appendTo(script))
+	}
+}
+
 func TestCommentsInGitSettingsShowNoToken(t *testing.T) {
 	w := committed(t, "echo local >>.gitignore; git config include.path ../local")
 	w.Outside("echo '# url = https://me:" + secret + "@example.com/a' >>.git/config; echo '[a] b = c ;; token = " + secret + "' >local")
