@@ -26,6 +26,8 @@ type Scope struct {
 	Always []string
 	// GitDir is the root that is a git directory, if one is.
 	GitDir string
+	// GitDirs lists folders in the roots that count as git directories, whatever they hold now.
+	GitDirs []string
 	// Outer lists the repositories outside the roots whose indexes have a say in them.
 	Outer []git.Repo
 	// Project, unless empty, is the folder in the roots that the user may yet make a repository.

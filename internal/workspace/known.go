@@ -26,7 +26,7 @@ const (
 	firstKnownHeader = "jail known paths 1\n"
 )
 
-// The kinds of fact. Each but searched and suspected lets jail cover less.
+// The kinds of fact. Each but searched, suspected and usersGitDir lets jail cover less.
 const (
 	made            = "m" // a work tree or bare repository that a run made
 	cloned          = "c" // settings that came with such a work tree, with their signature
@@ -38,7 +38,11 @@ const (
 	usersOwn        = "u" // the digest of a protected file that the user had, and git took away
 	restored        = "r" // what the user put back from the held files, with the time and a digest of its content
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
+	usersGitDir     = "g" // a git directory that is not named .git and was covered, with its birth
 )
+
+// everywhere owns the facts that hold in whichever workspace a path turns up.
+const everywhere = "*"
 
 // maxFacts bounds the facts of one kind that are about no file on the disk.
 const maxFacts = 4096
@@ -61,12 +65,30 @@ func (k *known) record(owner string) map[string]string {
 	return k.records[owner]
 }
 
+func (k *known) folderOf(owner string) string {
+	if owner == everywhere {
+		return filepath.Join(k.stateDir, "everywhere")
+	}
+	return filepath.Join(k.stateDir, "workspaces", state.Key(owner))
+}
+
+func (k *known) makeFolder(owner string) bool {
+	if owner == "" || k.stateDir == "" {
+		return false
+	}
+	if owner == everywhere {
+		return os.MkdirAll(k.folderOf(owner), 0o700) == nil
+	}
+	_, err := Store{k.stateDir, owner}.folder("workspaces")
+	return err == nil
+}
+
 func (k *known) load(owner string) map[string]string {
 	facts := map[string]string{}
 	if k.stateDir == "" || owner == "" {
 		return facts
 	}
-	content, err := os.ReadFile(filepath.Join(k.stateDir, "workspaces", state.Key(owner), "known"))
+	content, err := os.ReadFile(k.folderOf(owner) + "/known")
 	if first, ok := strings.CutPrefix(string(content), firstKnownHeader); ok {
 		for key := range strings.SplitSeq(first, "\x00") {
 			if len(key) > 1 && key[1] == '/' {
@@ -173,8 +195,8 @@ func (k *known) isSuspect(owner, path string) bool {
 // a place to store them, runs go on with what a scan alone finds.
 func (k *known) save() {
 	for owner, facts := range k.unsaved {
-		if dir, err := (Store{k.stateDir, owner}).folder("workspaces"); err == nil && owner != "" {
-			k.merge(dir, owner, facts)
+		if k.makeFolder(owner) {
+			k.merge(k.folderOf(owner), owner, facts)
 		}
 	}
 	clear(k.unsaved)

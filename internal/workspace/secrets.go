@@ -348,6 +348,7 @@ func (v *View) remember(afterKill bool) {
 			v.known.set(v.workspace, searched, dir, "")
 		}
 	}
+	v.rememberGitDirs()
 	clear(v.vouching)
 	v.known.save()
 }

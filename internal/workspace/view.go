@@ -191,6 +191,7 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.known.list(v.workspace, searched)) {
 		scope.Always = append(scope.Always, waysIn(dir)...)
 	}
+	scope.GitDirs = v.dismantledGitDirs(scope)
 	return scope
 }
 

@@ -36,6 +36,21 @@ func TestAnEarlierRunUncoversNothing(t *testing.T) {
 	}
 }
 
+func TestABareRepositoryThatARunTookApartStaysCovered(t *testing.T) {
+	w := committed(t, "git init -q --bare sub/m.git; mkdir -p sub/m.git/hooks; touch sub/m.git/hooks/update; git -C sub/m.git config remote.a.url https://me:"+secret+"@example.com/a")
+	w.Inside("cd sub/m.git; mv HEAD h; mv objects o").OK()
+	w.Dir = w.Path("sub")
+	unseen(w, "cat m.git/config")
+	unchanged(w, "m.git/hooks/update", appendTo("m.git/hooks/update"))
+	w.Inside("cd m.git; mv h HEAD; mv o objects").OK()
+	w.Outside("git -C m.git config remote.a.url; cat m.git/hooks/update").Says(secret, "pager")
+
+	// Another folder of that name is an ordinary one.
+	w.Outside("mv m.git old; mkdir m.git; touch m.git/config")
+	w.Inside("echo kept >m.git/config").OK()
+	w.Outside("cat m.git/config").Says("kept")
+}
+
 func TestALinkInsideTheWorkspaceDoesNotMoveAFlag(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		fakeRepo(w, ".")
