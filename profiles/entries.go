@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/jail/jail/internal/text"
 )
 
 // setting reads the value of an ordinary key.
@@ -108,7 +110,7 @@ func scalar(node *unstable.Node) string {
 
 // takes reports whether a TOML type can hold a value, or an item, of the key.
 func (k *key) takes(t unstable.Kind, value string) bool {
-	saysUnlimited := t == unstable.String && value != "0" && unlimited(value)
+	saysUnlimited := t == unstable.String && value != "0" && text.Unlimited(value)
 	switch k.kind {
 	case kindBool:
 		return t == unstable.Bool

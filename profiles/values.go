@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
@@ -27,9 +26,9 @@ func (k *key) parse(s string) (value any, spelling string, err error) {
 	case kindChoice:
 		return nil, lower, oneOf(lower, k.choices)
 	case kindDuration:
-		value, err = parseDuration(word)
+		value, err = text.ParseDuration(word)
 	case kindSize:
-		value, err = parseSize(word)
+		value, err = text.ParseSize(word)
 	case kindCount:
 		value, err = parseCount(word)
 	case kindCores:
@@ -123,90 +122,8 @@ func cleanPath(s string) (string, error) {
 	return strings.Join(parts[:1+len(rest)], "/"), nil
 }
 
-// unlimited reports whether s lifts a limit.
-func unlimited(s string) bool {
-	return s == "0" || strings.EqualFold(s, "none") || strings.EqualFold(s, "unlimited")
-}
-
-// cutNumber splits a plain decimal number off the front of s.
-func cutNumber(s string) (n float64, rest string, ok bool) {
-	rest = strings.TrimLeft(s, "0123456789.")
-	n, err := strconv.ParseFloat(s[:len(s)-len(rest)], 64)
-	return n, strings.TrimSpace(rest), err == nil
-}
-
-// parseSize reads a number of bytes. As with memory everywhere, K, KB and KiB
-// all mean 1024.
-func parseSize(s string) (int64, error) {
-	if unlimited(s) {
-		return 0, nil
-	}
-	n, unit, ok := cutNumber(strings.ToLower(s))
-	power := 0
-	if unit != "" && unit != "b" {
-		power = 1 + strings.IndexByte("kmgt", unit[0])
-		ok = ok && power > 0 && slices.Contains([]string{"", "b", "i", "ib"}, unit[1:])
-	}
-	bytes := math.Ldexp(n, 10*power)
-	switch {
-	case !ok:
-		return 0, fmt.Errorf("%s is not a size; write it like 256M or 1.5G", quote(s))
-	case bytes >= 1<<60:
-		return 0, fmt.Errorf("%s is too large; for no limit write none", quote(s))
-	case unit == "" && bytes < 1<<20:
-		return 0, fmt.Errorf("%s needs a unit, such as M or G", quote(s))
-	case n > 0 && bytes < 1:
-		return 0, fmt.Errorf("%s is less than a byte", quote(s))
-	}
-	return int64(bytes), nil
-}
-
-// parseDuration reads "90", "90s", "1.5 min" or "1h 30m". A bare number is in
-// seconds.
-func parseDuration(s string) (time.Duration, error) {
-	if unlimited(s) {
-		return 0, nil
-	}
-	total := 0.0
-	for rest, first := strings.ToLower(s), true; first || rest != ""; first = false {
-		n, after, ok := cutNumber(rest)
-		rest = strings.TrimLeft(after, "abcdefghijklmnopqrstuvwxyz")
-		unit := timeUnit(after[:len(after)-len(rest)])
-		if first && after == "" {
-			unit = time.Second
-		}
-		if !ok || unit == 0 {
-			return 0, fmt.Errorf("%s is not a length of time; write it like 30s, 10m or 1h30m", quote(s))
-		}
-		total, rest = total+n*float64(unit), strings.TrimSpace(rest)
-	}
-	switch {
-	case total >= 1<<62:
-		return 0, fmt.Errorf("%s is too long; for no limit write none", quote(s))
-	case total > 0 && total < float64(time.Millisecond):
-		return 0, fmt.Errorf("%s is less than a millisecond", quote(s))
-	}
-	return time.Duration(math.Round(total)), nil
-}
-
-func timeUnit(name string) time.Duration {
-	switch name {
-	case "ms", "msec", "millisecond", "milliseconds":
-		return time.Millisecond
-	case "s", "sec", "secs", "second", "seconds":
-		return time.Second
-	case "m", "min", "mins", "minute", "minutes":
-		return time.Minute
-	case "h", "hr", "hrs", "hour", "hours":
-		return time.Hour
-	case "d", "day", "days":
-		return 24 * time.Hour
-	}
-	return 0
-}
-
 func parseCount(s string) (int, error) {
-	if unlimited(s) {
+	if text.Unlimited(s) {
 		return 0, nil
 	}
 	n, err := strconv.ParseUint(s, 10, 31)
@@ -217,10 +134,10 @@ func parseCount(s string) (int, error) {
 }
 
 func parseCores(s string) (float64, error) {
-	if unlimited(s) {
+	if text.Unlimited(s) {
 		return 0, nil
 	}
-	n, rest, ok := cutNumber(s)
+	n, rest, ok := text.CutNumber(s)
 	tooFew := n > 0 && n < 0.01
 	if !ok || rest != "" || tooFew || n > 1<<16 {
 		return 0, fmt.Errorf("%s is not a number of cores from 0.01 to 65536; write it like 2 or 0.5", quote(s))

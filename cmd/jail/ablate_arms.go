@@ -147,7 +147,7 @@ func applyFactor(arms []ablate.Arm, factor string) (err error) {
 			return errors.New("want a number of turns above zero")
 		}
 	case "time":
-		if arm.MaxTime, err = time.ParseDuration(value); err != nil || arm.MaxTime <= 0 {
+		if arm.MaxTime, err = parseTime(value); err != nil || arm.MaxTime <= 0 {
 			return errors.New("want a time such as 90s or 5m")
 		}
 	}

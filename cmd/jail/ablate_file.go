@@ -58,12 +58,6 @@ func (x *experimentFile) flags() map[string]any {
 	}
 }
 
-// valueKinds says what a flag or field of each type takes.
-var valueKinds = map[string]string{
-	"int": "one whole number", "float64": "a plain number", "bool": "true or false", "duration": `a time such as "90s" or "5m"`,
-	"string": "text in quotes", "[]string": `a list, such as ["a", "b"]`, "[]float64": "a list of numbers, such as [3, 0.30, 15]",
-}
-
 type armTable struct {
 	Profile  string `toml:"profile"`
 	Prompt   string `toml:"prompt"`
@@ -183,7 +177,7 @@ func (f *armFlags) takeArms(x *experimentFile, dir string, named bool) error {
 	for _, name := range described {
 		table := x.Arm[name]
 		table.Profile = profile(table.Profile)
-		table.maxTime, _ = time.ParseDuration(table.MaxTime)
+		table.maxTime, _ = parseTime(table.MaxTime)
 		switch {
 		case len(x.Arms) > 0 && !slices.Contains(x.Arms, name):
 			return fmt.Errorf("arm.%s is not in arms; add it there", name)

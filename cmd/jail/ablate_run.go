@@ -53,7 +53,7 @@ func newAblateRunCommand() *cobra.Command {
 	flags.StringVar(&f.shard, "shard", "", "run only part `I/N` of the trials, from 1/N to N/N")
 	flags.StringArrayVar(&f.arms.factors, "factor", nil, "let arms differ in a `FACTOR`: limits, prompt:ARM=FILE, turns:ARM=N, time:ARM=TIME")
 	flags.IntVar(&f.arms.maxTurns, "max-turns", ablate.DefaultMaxTurns, "end a trial after `N` replies of the model")
-	flags.DurationVar(&f.arms.maxTime, "max-time", 0, "end a trial after this `TIME` (default: the task's, else 10m)")
+	flags.Var((*timeValue)(&f.arms.maxTime), "max-time", "end a trial after this `TIME` (default: the task's, else 10m)")
 	flags.Float64Var(&e.MaxCost, "max-cost", 0, "stop the run at this many `DOLLARS`; needs --price")
 	flags.StringVar(&f.price, "price", "", "dollars per million tokens: `INPUT,CACHED,OUTPUT`[,CACHE_WRITE]")
 	flags.IntVar(&e.Retries, "retries", 8, "send a failed request again up to `N` times")

@@ -50,7 +50,8 @@ func newBenchCommand() *cobra.Command {
 	flags.BoolVar(&o.json, "json", false, "the same as --format json")
 	flags.StringVar(&o.format, "format", "text", "print as `FORMAT`: "+strings.Join(benchFormats, ", "))
 	flags.StringSliceVar(&o.Only, "only", nil, "measure only these `PARTS`: "+strings.Join(bench.Parts(), ", "))
-	flags.DurationVar(&o.Time, "time", 24*time.Second, "how long to measure; longer gives narrower intervals")
+	o.Time = 24 * time.Second
+	flags.Var((*timeValue)(&o.Time), "time", "how long to measure, such as 30s or 2m; longer gives narrower intervals")
 	flags.StringVarP(&o.profile, "profile", "p", "", "run the command under this profile, by `NAME` or file")
 	flags.BoolVarP(&o.quiet, "quiet", "q", false, "show no progress")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")

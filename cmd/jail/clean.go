@@ -31,7 +31,7 @@ func newCleanCommand() *cobra.Command {
 changes, moved-out files, checkpoints and agents' history stay unless a flag
 asks for them.`,
 		Example: "  jail clean --dry-run",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    func(*cobra.Command, []string) error { return f.run() },
 	}
 	cmd.Flags().BoolVarP(&f.dryRun, "dry-run", "n", false, "only show what would be freed")

@@ -54,7 +54,8 @@ func newCodeCommand() *cobra.Command {
 func addSnippetFlags(cmd *cobra.Command, config *tools.Config) {
 	cmd.Flags().StringArrayVar(&config.Files, "file", nil, "copy a file or folder at `PATH` into the scratch folder")
 	cmd.Flags().StringSliceVar(&config.Imports, "allow-import", nil, "let snippets import only the `MODULE`s named (guidance, not a boundary)")
-	cmd.Flags().IntVar(&config.MaxOutput, "max-output", tools.DefaultMaxOutput, "keep this many `BYTES` of each output stream")
+	config.MaxOutput = tools.DefaultMaxOutput
+	cmd.Flags().Var((*sizeValue)(&config.MaxOutput), "max-output", "keep this many `BYTES` of each output stream")
 }
 
 func (o *codeOptions) run(cmd *cobra.Command, args []string) error {

@@ -21,7 +21,7 @@ func newDoctorCommand() *cobra.Command {
 			"and outside it. The attempts aim only at throwaway fixtures.\n\n" +
 			"The exit status is 1 if a guarantee that jail claims does not hold.",
 		Example:               "  jail doctor\n  jail doctor --json | jq .guarantees\n  jail doctor --print seccomp >jail-seccomp.json",
-		Args:                  cobra.NoArgs,
+		Args:                  atMost(0),
 		DisableFlagsInUseLine: true,
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print the findings as JSON")

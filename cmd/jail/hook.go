@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -58,11 +59,12 @@ func newHookCommand() *cobra.Command {
 func withAgent(run func(*hook.Agent) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) != 1 {
-			return fmt.Errorf("name one agent: %s; see %s --help", strings.Join(hook.Names(), ", "), cmd.CommandPath())
+			usage := fmt.Errorf("name one agent: %s; see %s --help", strings.Join(hook.Names(), ", "), cmd.CommandPath())
+			return cmp.Or(mistypedSubcommand(cmd, args), usage)
 		}
 		agent, err := hook.Lookup(args[0])
 		if err != nil {
-			return err
+			return cmp.Or(mistypedSubcommand(cmd, args), err)
 		}
 		return run(agent)
 	}

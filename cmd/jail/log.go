@@ -26,7 +26,7 @@ func init() { register("log", newLogCommand) }
 
 func newLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "log [flags]", Short: "Show what ran in this workspace's sandboxes, and what jail did", Args: cobra.NoArgs,
+		Use: "log [flags]", Short: "Show what ran in this workspace's sandboxes, and what jail did", Args: atMost(0),
 		Example: "  jail log\n  jail log --name dev --json",
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each entry")

@@ -26,7 +26,7 @@ func newMCPCommand() *cobra.Command {
 			"output. All tools run in one sandbox, which the profile and flags describe. It is\n" +
 			"named mcp in jail ps and jail log, and takes a checkpoint for jail undo.",
 		Example: "  claude mcp add jail -- jail mcp -p execute-code",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 	}
 	var config tools.Config
 	flags := addPolicyFlags(cmd)

@@ -17,7 +17,7 @@ func newProfileCommand() *cobra.Command {
 		Use:     "profile",
 		Short:   "List the profiles, or show one",
 		Example: "  jail profile list\n  jail profile show read-only",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newProfileListCommand(), newProfileShowCommand())
@@ -29,7 +29,7 @@ func newProfileListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "list",
 		Short:             "List the built-in profiles, yours and the workspace's",
-		Args:              cobra.NoArgs,
+		Args:              atMost(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			list, err := profiles.List(flags.options(""))
@@ -64,7 +64,7 @@ func newProfileShowCommand() *cobra.Command {
 		Use:     "show [NAME|FILE] [flags]",
 		Short:   "Show a profile with all layers applied, and where each entry is set",
 		Example: "  jail profile show\n  jail profile show read-only --write dist",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMost(1),
 	}
 	flags := addPolicyFlags(cmd)
 	cmd.ValidArgsFunction = flags.completeProfile

@@ -36,7 +36,7 @@ func workspaceFlag(cmd *cobra.Command) func() (string, error) {
 }
 
 func newPsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "ps [flags]", Short: "List the named sandboxes that run", Args: cobra.NoArgs, Example: "  jail ps --all"}
+	cmd := &cobra.Command{Use: "ps [flags]", Short: "List the named sandboxes that run", Args: atMost(0), Example: "  jail ps --all"}
 	asJSON := cmd.Flags().Bool("json", false, "print the list as JSON")
 	everywhere := cmd.Flags().Bool("all", false, "list those of every workspace")
 	findWorkspace := workspaceFlag(cmd)

@@ -27,13 +27,14 @@ func newServeCommand() *cobra.Command {
 			"jail, until that hangs up or ends. Standard input is one end of a socket pair.\n" +
 			"The manual's page on jail serve has the protocol.",
 		Example: "  python3 -c 'import jail_sandbox; print(jail_sandbox.Sandbox().run(\"ls\").stdout)'",
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    func(*cobra.Command, []string) error { return o.run() },
 	}
 	o.policy = addPolicyFlags(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.config.Trace, "trace", false, "also record blocked file access")
-	flags.IntVar(&o.config.MaxOutput, "max-output", serve.DefaultMaxOutput, "keep this many `BYTES` of each output stream")
+	o.config.MaxOutput = serve.DefaultMaxOutput
+	flags.Var((*sizeValue)(&o.config.MaxOutput), "max-output", "keep this many `BYTES` of each output stream")
 	flags.BoolVar(&o.useScratch, "scratch", false, "work in an empty folder that is removed afterwards")
 	flags.StringArrayVar(&o.scratch.Aliases, "alias", nil, "also mount the scratch folder at `PATH`, such as /app")
 	flags.StringArrayVar(&o.scratch.Folders, "folder", nil, "make `PATH`, such as /data, a further scratch folder")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -29,11 +30,22 @@ exec "$1"`
 
 func newShellCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "shell [flags]", Short: "Start your shell in the sandbox, with a marked prompt", Args: cobra.NoArgs,
+		Use: "shell [flags]", Short: "Start your shell in the sandbox, with a marked prompt",
 		Example: "  jail shell\n  jail shell --name dev",
 	}
+	cmd.Flags().SetInterspersed(false) // the flags of a command that is given by mistake are its own
 	flags := addPolicyFlags(cmd)
 	name := cmd.Flags().String("name", "", "join the workspace's sandbox of this `NAME`, which lasts")
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		given := flags.args()
+		if *name != "" {
+			given = append(given, "--name", *name)
+		}
+		return fmt.Errorf("jail shell takes no command; did you mean: jail run %s", shellLine(slices.Concat(given, []string{"--"}, args)))
+	}
 	cmd.RunE = func(*cobra.Command, []string) error {
 		shell := filepath.Clean(cmp.Or(os.Getenv("SHELL"), "/bin/sh"))
 		args := func(mark string) []string { return []string{"/bin/sh", "-c", startShell, "sh", shell, mark} }

@@ -31,7 +31,7 @@ func newTrustCommand() *cobra.Command {
 		Long: `Show how the workspace's .jail.toml, or a profile FILE in the workspace, widens
 the sandbox, and trust it until it widens more. At a terminal jail asks first.`,
 		Example: "  jail trust\n  jail trust --show\n  jail trust ci/release.toml",
-		Args:    cobra.MaximumNArgs(1),
+		Args:    atMost(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if len(args) > 0 {
 				if o.Name, err = absolutePath(args[0]); err != nil {

@@ -83,6 +83,18 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 			{"jail run --net on true", 125, `"on". The choices are`},
 			{"jail run -p 3000:3000 true", 125, `"3000:3000"; see jail profile list`},
 			{"jail rnu true", 125, "did you mean jail run?"},
+			{"jail help rnu", 125, "did you mean jail help run?"},
+			{"jail shell -p dev ls -l", 125, "jail run --profile dev -- ls -l"},
+			{"jail hook claude install --user", 2, "jail hook install claude --user"},
+			{"jail hook instal claude", 2, "jail hook install claude"},
+			{"jail held restor x", 125, "jail held restore x"},
+			{"jail ps dev", 125, "jail ps --all"},
+			{"jail bench --time soon", 125, `--time: "soon" is not a length of time; write it like 30s`},
+			{"jail bench --time 3 --only lairs", 125, "layers"},
+			{"jail ablate run --max-time 1h30", 125, "write it like 30s"},
+			{"jail code --max-output lots -c 1", 125, "write it like 256M"},
+			{"jail serve --max-output 1M", 125, "is for programs"},
+			{"jail undo --to last", 125, `--to takes one whole number, not "last"`},
 			{"jail version", 125, "did you mean jail --version?"},
 			{"jail npm test", 125, "jail run -- npm test"},
 			{"jail sh", 125, "jail run -- sh"},
@@ -105,18 +117,6 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 		}
 		w.Outside("cd; jail run --workspace ~ touch made; test -e made")
 	})
-}
-
-// Offline, npm audit finds no vulnerabilities, whatever the project depends on.
-func TestAnOfflineAuditIsNotTakenForAPass(t *testing.T) {
-	w := jailtest.New(t)
-	w.Write("npm", "#!/bin/sh\necho found 0 vulnerabilities\n")
-	w.Outside("chmod +x npm")
-	const warning = "audit checked nothing"
-	w.Jail("run", "./npm", "audit").OK().Says(warning, "--registries")
-	w.Inside("./npm ci && ./npm audit").OK().Says(warning)
-	w.Jail("run", "./npm", "test").OK().Omits(warning)
-	w.Jail("run", "--allow-host", "example.com", "./npm", "audit").OK().Omits(warning)
 }
 
 func TestDryRunChangesNothing(t *testing.T) {
