@@ -20,7 +20,7 @@ func (r *Report) String() string {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.Limits)) {
 		limit := r.Limits[name]
-		limits.Add("--"+strings.ReplaceAll(name, "_", "-"), string(limit.State), cmp.Or(limit.By, "needs user namespaces"))
+		limits.Add("--"+strings.ReplaceAll(name, "_", "-"), describeState(limit.State), cmp.Or(limit.By, "needs user namespaces"))
 	}
 	fmt.Fprintf(&b, "Host: %s\n%s", text.Printable(r.Kernel), describeHost(r.Host))
 	fmt.Fprintf(&b, "\nGuarantees, each tried inside the sandbox and outside\n%s\nLimits\n%s", guarantees, limits)
@@ -40,6 +40,14 @@ func (r *Report) names() (names []string) {
 		names = append(names, trial.Guarantee)
 	}
 	return slices.Compact(names)
+}
+
+// describeState avoids "held", which a reader knows from the files that jail holds.
+func describeState(state jail.State) string {
+	if state == jail.Held {
+		return "enforced"
+	}
+	return string(state)
 }
 
 func describeHost(host jail.Host) *text.Table {
@@ -80,7 +88,7 @@ func (r *Report) describeGuarantee(table *text.Table, name string) {
 			details = append(details, labels[trial.Outcome]+": "+trial.Attempt)
 		}
 	}
-	columns := []string{name, string(g.State), fmt.Sprintf("%d/%d blocked", blocked, tried)}
+	columns := []string{name, describeState(g.State), fmt.Sprintf("%d/%d blocked", blocked, tried)}
 	for _, detail := range details {
 		table.Add(append(columns, detail)...)
 		clear(columns) // only a guarantee's first line has them

@@ -4,14 +4,11 @@ package doctor
 
 import (
 	"fmt"
-	"os"
 	"runtime"
 	"slices"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/jail/jail/internal/container"
-	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/jail"
 )
 
@@ -63,24 +60,4 @@ func kernel() string {
 	var name unix.Utsname
 	_ = unix.Uname(&name)
 	return "Linux " + unix.ByteSliceToString(name.Release[:]) + " " + runtime.GOARCH
-}
-
-// cgroupFix says how to get a cgroup on a host that gave none.
-func cgroupFix() string {
-	systemd, v2 := paths.Exists("/run/systemd/system"), paths.Exists("/sys/fs/cgroup/cgroup.controllers")
-	_, inContainer := container.Current()
-	switch {
-	case os.Getenv("JAIL") != "":
-		return "give the limits to the outer jail"
-	case systemd && !v2:
-		return "boot with systemd.unified_cgroup_hierarchy=1"
-	case systemd:
-		return "start your user's systemd with: loginctl enable-linger\nor, in a service, set Delegate=yes"
-	case inContainer:
-		return "give the limits to the container, with the engine's --memory, --cpus and --pids-limit"
-	case !v2:
-		return "mount cgroup v2 alone at /sys/fs/cgroup, and start jail in a cgroup that is delegated to you"
-	}
-	return "start jail in a cgroup that is delegated to you: one that your user owns or, for root, one marked with\n" +
-		"setfattr -n user.delegate -v 1 /sys/fs/cgroup/NAME"
 }

@@ -152,7 +152,7 @@ func (e examiner) tryLimits(r *Report) error {
 		r.Limits[name] = Limit{limit.State, limit.By}
 	}
 	if r.Limits["memory"].By == "watchdog" {
-		g.Fix = cgroupFix()
+		g.Fix = thisCgroupHost().fix()
 	}
 	r.Guarantees["limits"] = g
 	for _, excess := range []struct {

@@ -13,7 +13,7 @@ func TestDoctorNeedsNoProgramAndLeavesNothing(t *testing.T) {
 		// The name is too long for a socket's address.
 		temp := w.Mkdir(w.Root + "/temp of " + strings.Repeat("x", 100))
 		w.Env = []string{"HOME=" + w.Mkdir(w.Root+"/empty"), "TMPDIR=" + temp, "PATH=/nowhere"}
-		w.Bare(jailtest.Binary(t), "doctor").OK().Says("jail works here", "--memory").Omits("FAILED", "outside too: reach")
+		w.Bare(jailtest.Binary(t), "doctor").OK().Says("jail works here", "--memory", " enforced ").Omits("FAILED", " held ", "outside too: reach")
 		for _, folder := range []string{temp, w.Root + "/empty"} {
 			if left, err := os.ReadDir(folder); err != nil || len(left) > 0 {
 				t.Errorf("left %v in %s: %v", left, folder, err)
