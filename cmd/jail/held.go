@@ -33,7 +33,7 @@ type heldSelection struct {
 func newHeldCommand() *cobra.Command {
 	var asJSON bool
 	cmd := heldCommand("held [flags]", "List what jail moved out of the workspace, or saved from vanishing", func(h heldSelection) error { return h.list(asJSON) })
-	cmd.Args, cmd.Example = cobra.NoArgs, "  jail held\n  jail held diff .mcp.json\n  jail held restore .mcp.json"
+	cmd.Args, cmd.Example = atMost(0), "  jail held\n  jail held diff .mcp.json\n  jail held restore .mcp.json"
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the list as JSON")
 	cmd.AddCommand(
 		heldCommand("diff [flags] [PATH...]", "Show what restoring would change", heldSelection.diff),
@@ -152,7 +152,7 @@ func (h heldSelection) restore() (err error) {
 	} else if len(items) == 0 {
 		say("only your own earlier files are held; name those to restore")
 	}
-	hadUnseen, _ := h.store.Reminders()
+	unseen, _ := h.store.Reminders()
 	exposure := workspace.BeginExposure(sandbox.Looker(h.Workspace, os.Environ()))
 	for _, item := range items {
 		// A command can write anything in its private home, such as a program named sudo.
@@ -181,7 +181,7 @@ func (h heldSelection) restore() (err error) {
 	for _, line := range exposure.Tell(wasAsked) {
 		say("%s", line)
 	}
-	if !hadUnseen || len(h.Paths) == 0 {
+	if len(unseen) == 0 || len(h.Paths) == 0 {
 		h.store.MarkSeen()
 	}
 	if err != nil {

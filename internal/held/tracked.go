@@ -45,24 +45,34 @@ func Missed(items []Item) []string {
 
 func (s Store) reminder() string { return s.dir() + "/unseen" }
 
-// Reminders reports whether there are items that the user has not seen, and returns those
-// that git misses, seen or not.
-func (s Store) Reminders() (unseen bool, missed []string) {
-	isDue := false
+// Reminders returns the held paths, newest first, if the user has not seen them all. It also
+// returns those that git misses, seen or not.
+func (s Store) Reminders() (held, missed []string) {
+	isDue, unseen := false, false
 	for _, store := range s.all() {
 		if info, err := os.Lstat(store.reminder()); err == nil && store.State != "" {
 			isDue, unseen = true, unseen || info.Size() == 0
 		}
 	}
 	if !isDue {
-		return false, nil
+		return nil, nil
 	}
 	items, _ := s.List()
 	missed = Missed(items)
-	if !unseen && len(missed) == 0 {
-		s.MarkSeen()
+	if !unseen {
+		if len(missed) == 0 {
+			s.MarkSeen()
+		}
+		return nil, missed
 	}
-	return unseen && len(items) > 0, missed
+	slices.SortStableFunc(items, func(a, b Item) int { return b.Time.Compare(a.Time) })
+	listed := map[string]bool{}
+	for _, item := range items {
+		if !listed[item.Path] {
+			held, listed[item.Path] = append(held, item.Path), true
+		}
+	}
+	return held, missed
 }
 
 // MarkSeen ends the reminders, but for those of what git misses.

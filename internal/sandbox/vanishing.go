@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -171,14 +172,21 @@ func (s *Sandbox) hasFiles(path string) bool {
 	})
 }
 
-// remindOfHeld is for a command that a person or an agent watches.
+// remindOfHeld is for a command that a person or an agent watches. It tells once, except of what git misses.
 func (s *Sandbox) remindOfHeld(p *Process) (notes []event.Event) {
 	if p == nil || !p.isWatched() {
 		return nil
 	}
-	unseen, missed := held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}.Reminders()
-	if unseen {
-		notes = append(notes, event.Note(event.HeldUnseen, "", ""))
+	const mostNamed = 3
+	store := held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}
+	unseen, missed := store.Reminders()
+	if len(unseen) > 0 {
+		more := ""
+		if len(unseen) > mostNamed {
+			more, unseen = fmt.Sprintf(" and %d more", len(unseen)-mostNamed), unseen[:mostNamed]
+		}
+		notes = event.NotesOn(event.HeldUnseen, more, unseen)
+		store.MarkSeen()
 	}
 	return append(notes, event.NotesOn(event.HeldAndTracked, "", missed)...)
 }

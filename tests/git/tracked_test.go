@@ -13,7 +13,7 @@ func TestACloneIntoTheWorkspaceIsToldUntilItsFilesAreBack(t *testing.T) {
 		const advice = "jail held restore .claude .mcp.json\n"
 		w.Inside("git clone -q ../project .; echo {} > opencode.json", "--read", w.Workspace).OK().Says(wouldDelete, advice)
 		w.Jail("held").OK().Says("git takes it for deleted")
-		w.Inside("true").OK().Says(wouldDelete, advice).Omits("reminder")
+		w.Inside("true").OK().Says(wouldDelete, advice).Omits("still holds")
 		w.Outside(advice)
 		clean(w)
 		silent(w, "true")
