@@ -167,14 +167,23 @@ var goSettings = []string{
 	"GOTOOLCHAIN", "GOPRIVATE", "GONOSUMDB", "GOSUMDB", "CC", "CXX", "CGO_ENABLED", "CGO_CFLAGS", "CGO_LDFLAGS",
 }
 
+// UnreachableGoProxy fails at once, as nothing can listen on port 0. A real proxy's name would be
+// looked up, and told as blocked, in most warm builds: Go asks it for dates that it can do without.
+const UnreachableGoProxy = "http://127.0.0.1:0/no-network-in-jail"
+
 // offlineVariables holds the variables that make tools use their caches, or fail at
 // once, where they would otherwise wait for a network that is not there.
+//
+// npm's offline setting and GOPROXY=off are left out on purpose. With them, npm audit and
+// go list -u skip their check and succeed.
 var offlineVariables = [][2]string{
-	{"npm_config_offline", "true"},
+	{"npm_config_prefer_offline", "true"},
+	{"npm_config_fetch_retries", "0"},
+	{"npm_config_audit", "false"}, // this is the one after an install, which never fails it
 	{"npm_config_update_notifier", "false"},
 	{"COREPACK_ENABLE_NETWORK", "0"},
 	{"CARGO_NET_OFFLINE", "true"},
-	{"GOPROXY", "off"},
+	{"GOPROXY", UnreachableGoProxy},
 	{"PIP_RETRIES", "0"},
 	{"PIP_DISABLE_PIP_VERSION_CHECK", "1"},
 	{"UV_OFFLINE", "1"},

@@ -151,7 +151,8 @@ const (
 	NamedUnshown, NamedParent, LeftRunning  spec.Cause = "named-unshown", "named-parent", "left-running"
 	OnlyWithNeighbours, HoldsYourPrograms   spec.Cause = "only-with-neighbours", "holds-your-programs"
 	CrossesMounts, ModesKept                spec.Cause = "crosses-mounts", "modes-kept"
-	AuditedOffline                          spec.Cause = "audited-offline"
+	CheckedCache, InstallsGlobally          spec.Cause = "checked-cache", "installs-globally"
+	NpmLogKept                              spec.Cause = "npm-log-kept"
 	ListensInside                           spec.Cause = "listens-inside"
 
 	LookedUp, InstallerLookedUp, IgnoresProxy spec.Cause = "looked-up", "installer-looked-up", "ignores-proxy"

@@ -61,15 +61,24 @@ func Backgrounds(args []string) bool {
 	return starts && !slices.ContainsFunc(all, func(word string) bool { return strings.Contains(word, "kill") })
 }
 
-// Audits reports whether a command line has npm audit, which succeeds when npm is offline.
-func Audits(args []string) bool {
+// staleChecks are the words with which a tool looks for newer versions, and succeeds with only
+// its cache. variable is how jail keeps it to that.
+var staleChecks = []struct{ tool, word, variable string }{
+	{"npm", "outdated", "npm_config_prefer_offline"},
+	{"pnpm", "outdated", "npm_config_prefer_offline"},
+	{"uv", "--outdated", "UV_OFFLINE"},
+}
+
+// StaleCheck returns the tool with which a command line makes such a check, or "".
+func StaleCheck(args []string, env map[string]string) string {
 	all := words(args, "")
-	for i := 1; i < len(all); i++ {
-		if all[i] == "audit" && filepath.Base(all[i-1]) == "npm" {
-			return true
+	for _, check := range staleChecks {
+		at := slices.IndexFunc(all, func(word string) bool { return filepath.Base(word) == check.tool })
+		if at >= 0 && env[check.variable] != "" && slices.Contains(all[at:], check.word) {
+			return check.tool
 		}
 	}
-	return false
+	return ""
 }
 
 // NamedVariables lists the variables that a command line expands, and does not set.

@@ -29,9 +29,9 @@ type Failure struct {
 	Private *os.Root
 }
 
-// Denials returns what there is evidence for.
-func (f Failure) Denials() []event.Event {
-	return slices.Concat(f.missingPackages(), f.unshownRemote(), f.unshownPackages(), f.unlinkedClone())
+// Denials returns what there is evidence for. npmLog is what NpmLog returned.
+func (f Failure) Denials(npmLog []byte) []event.Event {
+	return slices.Concat(f.missingPackages(), f.globalInstall(npmLog), f.unshownRemote(), f.unshownPackages(), f.unlinkedClone())
 }
 
 // words returns the command with its program's bare name. It looks into "sh -c" where the

@@ -1,11 +1,8 @@
 package evidence
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +12,7 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/event"
 )
 
@@ -30,10 +28,8 @@ type offlineTool struct {
 }
 
 var offlineTools = []offlineTool{
-	{"npm", "npm_config_offline=true", Failure.npmLoggedAMiss, ""},
 	{"corepack", "COREPACK_ENABLE_NETWORK=0", Failure.corepackLacksTheManager, ""},
-	{"pnpm", "npm_config_offline=true", Failure.pnpmStoppedShort, `^pnpm (add|fetch|update|dlx) `},
-	{"go", "GOPROXY=off", Failure.goBeganADownload, `^go (get|mod (download|tidy|vendor)|install \S+@\S+) `},
+	{"go", "GOPROXY=" + devenv.UnreachableGoProxy, Failure.goBeganADownload, `^go (get|list (.* )?-u|mod (download|tidy|vendor)|install \S+@\S+) `},
 	{"cargo", "CARGO_NET_OFFLINE=true", Failure.cargoLacksACrate, `^cargo (add|fetch|update|search|vendor|generate-lockfile|install [^-]\S*) `},
 	{"uv", "UV_OFFLINE=1", nil, `^uv (add|sync|lock|pip (install|sync|compile)|tool install) `},
 }
@@ -62,25 +58,26 @@ func (f Failure) missingPackages() []event.Event {
 	return nil
 }
 
-// written calls found for the files that the command made below a private directory or in a
-// cache, until it returns true. It gets their names in f.Private.
-func (f Failure) written(dir string, found func(name string) bool) (any bool) {
+// written lists in order the files that the command made below a private directory or in a
+// cache, by their names in f.Private.
+func (f Failure) written(dir string) (names []string) {
 	top := f.Spec.Mounts.Backing(dir)
 	if f.Private == nil || top == "" {
-		return false
+		return nil
 	}
 	left := mostEntries
 	_ = fs.WalkDir(f.Private.FS(), top, func(name string, entry fs.DirEntry, err error) error {
 		left--
-		if err != nil || left < 0 || any {
+		if err != nil || left < 0 {
 			return fs.SkipAll
 		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			any = f.Started.Reached(info.Sys().(*syscall.Stat_t).Ctim.Nano()) && found(name)
+		info, err := entry.Info()
+		if err == nil && info.Mode().IsRegular() && f.Started.Reached(info.Sys().(*syscall.Stat_t).Ctim.Nano()) {
+			names = append(names, name)
 		}
 		return nil
 	})
-	return any
+	return names
 }
 
 func (f Failure) cache(name string) (cache spec.Cache, layers []string) {
@@ -90,26 +87,10 @@ func (f Failure) cache(name string) (cache spec.Cache, layers []string) {
 	return cache, append([]string{cache.Path}, cache.Kept...)
 }
 
-// npmLoggedAMiss reads the ends of npm's logs.
-func (f Failure) npmLoggedAMiss() bool {
-	const tail = 16 << 10
-	cache, _ := f.cache("npm")
-	return cache.Path != "" && f.written(paths.Parent(cache.Path)+"/_logs", func(name string) bool {
-		file, err := f.Private.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return false
-		}
-		defer file.Close()
-		_, _ = file.Seek(-tail, io.SeekEnd) // a shorter one is read whole
-		end, _ := io.ReadAll(io.LimitReader(file, tail))
-		return bytes.Contains(end, []byte(" error code ENOTCACHED"))
-	})
-}
-
 // goBeganADownload looks for the lock that Go takes to download a module, without the module.
 func (f Failure) goBeganADownload() bool {
 	cache, layers := f.cache("go-mod")
-	return cache.Path != "" && f.written(cache.Path+"/cache/download", func(name string) bool {
+	return cache.Path != "" && slices.ContainsFunc(f.written(cache.Path+"/cache/download"), func(name string) bool {
 		version, isLock := strings.CutSuffix(name, ".lock")
 		if _, err := f.Private.Lstat(version + ".zip"); !isLock || err == nil {
 			return false

@@ -39,8 +39,8 @@ func (p *Process) meantPaths() []string {
 // sandbox must be open.
 func (p *Process) unmetRequests(exit spawn.Exit) (events []event.Event) {
 	s, planned := p.sandbox, p.sandbox.Spec()
-	if exit.Status == 0 && planned.Env["npm_config_offline"] == "true" && evidence.Audits(p.cmd.Args) {
-		events = append(events, event.Note(event.AuditedOffline, "", ""))
+	if tool := evidence.StaleCheck(p.cmd.Args, planned.Env); tool != "" && exit.Status == 0 {
+		events = append(events, event.Note(event.CheckedCache, tool, ""))
 	}
 	if s.only != p || !p.cmd.Foreground {
 		return events

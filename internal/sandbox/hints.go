@@ -2,18 +2,44 @@ package sandbox
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/evidence"
+	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/text"
 )
 
 // failureEvidence returns what a failed command's files show. The sandbox must be open.
 func (p *Process) failureEvidence() []event.Event {
 	s := p.sandbox
-	return evidence.Failure{
+	failure := evidence.Failure{
 		Spec: s.Spec(), Caller: s.in.Caller, Args: p.cmd.Args, Dir: p.hostDir(), Started: p.started, Private: s.private,
-	}.Denials()
+	}
+	npmLog := failure.NpmLog()
+	return append(failure.Denials(npmLog), p.keepNpmLog(npmLog)...)
+}
+
+// keepNpmLog saves the log that npm has just named, where that is about to vanish. The copy
+// lies in jail's state, which no later run sees.
+func (p *Process) keepNpmLog(log []byte) []event.Event {
+	s := p.sandbox
+	if log == nil || s.only != p || !p.cmd.Foreground || s.in.Caller.StateDir == "" {
+		return nil
+	}
+	var printable []byte
+	for line := range strings.Lines(string(log)) {
+		printable = append(printable, text.Printable(strings.TrimSuffix(line, "\n"))+"\n"...)
+	}
+	dir, err := state.MakeWorkspaceFolder(s.in.Caller.StateDir+"/log", s.Spec().Project)
+	if err == nil {
+		err = state.Writer{NoSync: true}.WriteFile(dir+"/npm.log", printable, 0o600)
+	}
+	if err != nil {
+		return nil
+	}
+	return []event.Event{event.Note(event.NpmLogKept, dir+"/npm.log", "")}
 }
 
 // blockedNetwork returns what the command tried on its own network, and would have reached outside.

@@ -48,7 +48,7 @@ func TestAToolThatLacksAPackageGetsRegistries(t *testing.T) {
 			for _, script := range test.lacks {
 				w.Inside(script).Fails().Says("to allow it: --registries\n").Omits("--allow-host")
 			}
-			w.Inside(test.other).Fails().Omits("jail:")
+			w.Inside(test.other).Fails().Omits("jail: blocked")
 		})
 	}
 }

@@ -60,23 +60,6 @@ func TestACommandThatOnlyFetchesGetsRegistries(t *testing.T) {
 	w.Jail("run", "--allow-host", "example.com", uv, "add", "x").Exits(3).Omits("jail:")
 }
 
-func TestAnUnfinishedPnpmInstallGetsRegistries(t *testing.T) {
-	const hint = "to allow it: --registries\n"
-	w := jailtest.New(t)
-	pnpm := tool(w, "pnpm")
-	w.Write("package.json", `{"dependencies": {"ours": "workspace:*"}}`)
-	w.Jail("run", pnpm, "install").Exits(3).Omits("jail:")
-	w.Write("package.json", `{"devDependencies": {"dep": "1"}}`)
-	w.Jail("run", pnpm, "install").Exits(3).Says(hint)
-	w.Jail("run", pnpm, "test").Exits(3).Omits("jail:")
-	w.Mkdir("node_modules/dep")
-	w.Write("pnpm-lock.yaml", "integrity: new")
-	w.Write("node_modules/.pnpm/lock.yaml", "integrity: old")
-	w.Jail("run", pnpm, "i", "--frozen-lockfile").Exits(3).Says(hint)
-	w.Write("node_modules/.pnpm/lock.yaml", "integrity: new")
-	w.Jail("run", pnpm, "install").Exits(3).Omits("jail:")
-}
-
 func TestAPinnedManagerThatCorepackLacksGetsRegistries(t *testing.T) {
 	w := jailtest.New(t)
 	w.Write("package.json", `{"packageManager": "yarn@4.5.0+sha512.abc"}`)

@@ -71,5 +71,5 @@ func TestBlockedConnectionsAreToldAfterASuccess(t *testing.T) {
 		w.Inside("curl -s https://telemetry.example.org || true", flags...).OK().Says("--allow-host telemetry.example.org\n")
 		w.Inside("label=telemetry; curl -s https://$label.example.org || true; npm test", flags...).OK().Omits("jail:")
 	}
-	w.Inside("unset npm_config_update_notifier npm_config_offline; npm test").OK().Omits("jail:")
+	w.Inside("unset npm_config_update_notifier npm_config_prefer_offline; npm test").OK().Omits("jail:")
 }

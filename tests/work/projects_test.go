@@ -16,7 +16,7 @@ func TestNpm(t *testing.T) {
 		silent(t, w.Jail("run", "--", "npm", "install"))
 		silent(t, w.Jail("run", "--", "npm", "test").Says("hello, pretest", "pass 1"))
 		// With no network it fails at once, and does not wait for one.
-		w.Jail("run", "--", "npm", "install", "no-such-package").Fails().Says("ENOTCACHED")
+		w.Jail("run", "--", "npm", "install", "no-such-package").Fails().Says("--registries")
 		if home(w) != before {
 			t.Error("the home folder changed")
 		}

@@ -104,8 +104,10 @@ func (r *reader) pnpm() {
 		store = "~/" + below // without namespaces, the home is another
 	}
 	settings["storeDir"], rc = store, rc+"store-dir="+strconv.Quote(store)+"\n"
-	if r.offline {
-		r.set("pnpm_config_offline", "true") // since version 11 it ignores npm's
+	if r.offline { // since version 11 it ignores npm's variables
+		r.set("pnpm_config_prefer_offline", "true")
+		r.set("pnpm_config_fetch_retries", "0")
+		r.set("pnpm_config_update_notifier", "false")
 	}
 	r.write(to+"/rc", rc)
 	r.write(to+"/config.yaml", formatYAML(settings))
