@@ -153,6 +153,8 @@ const (
 	CrossesMounts, ModesKept                spec.Cause = "crosses-mounts", "modes-kept"
 	CheckedCache, InstallsGlobally          spec.Cause = "checked-cache", "installs-globally"
 	NpmLogKept                              spec.Cause = "npm-log-kept"
+	LockedFolder, KeptSearchable            spec.Cause = "locked-folder", "kept-searchable"
+	SettingsUnread                          spec.Cause = "settings-unread"
 	ListensInside                           spec.Cause = "listens-inside"
 
 	LookedUp, InstallerLookedUp, IgnoresProxy spec.Cause = "looked-up", "installer-looked-up", "ignores-proxy"

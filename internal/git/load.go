@@ -2,10 +2,13 @@ package git
 
 import (
 	"cmp"
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
 )
@@ -26,6 +29,8 @@ type Loader struct {
 
 	// Files collects every file that was looked for, present or not.
 	Files []string
+	// Unread collects those that are damaged, too large or too many to be read to their end.
+	Unread []string
 
 	// spent counts the bytes read, and depth the includes that are open.
 	spent, depth int
@@ -90,7 +95,11 @@ func (l *Loader) LoadUser(getenv func(string) string) []Setting {
 // loadOverridden returns the settings in the usual files that a variable turns git away from.
 // Git still reads them in the user's other shells.
 func (l *Loader) loadOverridden(getenv func(string) string) []Setting {
-	usual := append(UserFiles(l.Home, func(string) string { return "" }), userFolder(l.Home, getenv)+"/config")
+	unset := func(string) string { return "" }
+	usual := append(UserFiles(l.Home, unset), userFolder(l.Home, getenv)+"/config")
+	if getenv("GIT_CONFIG_SYSTEM") != "" {
+		usual = append(l.systemFiles(unset), usual...)
+	}
 	return l.Load(slices.DeleteFunc(usual, func(file string) bool { return slices.Contains(l.Files, file) })...)
 }
 
@@ -109,13 +118,20 @@ func inVariables(getenv func(string) string) (pairs [][2]string) {
 
 func (l *Loader) load(settings []Setting, file string, include Setting) []Setting {
 	const maxFiles, maxBytes, maxDepth = 4096, 64 * paths.MaxSmall, 10 // git goes no deeper either
-	if len(l.Files) >= maxFiles || l.spent >= maxBytes || l.depth > maxDepth {
+	if l.depth > maxDepth {
+		return settings
+	}
+	if len(l.Files) >= maxFiles || l.spent >= maxBytes {
+		l.Unread = append(l.Unread, file)
 		return settings
 	}
 	content := l.read(file, include.File)
 	l.Files, l.spent, l.depth = append(l.Files, file), l.spent+len(content), l.depth+1
 	defer func() { l.depth-- }()
-	parsed, _ := Parse(content)
+	parsed, whole := Parse(content)
+	if !whole {
+		l.Unread = append(l.Unread, file)
+	}
 	for _, s := range parsed {
 		s.File, s.When, s.Unmet = file, include.When, include.Unmet
 		conditional := s.Key() == "includeif.*.path"
@@ -140,7 +156,10 @@ func (l *Loader) read(file, namedBy string) string {
 	if l.Trusts != nil && !l.Trusts(file, namedBy) {
 		return ""
 	}
-	content, _ := l.fs().ReadSmall(file)
+	content, err := l.fs().ReadSmall(file)
+	if errors.Is(err, unix.EFBIG) {
+		l.Unread = append(l.Unread, file)
+	}
 	return string(content)
 }
 

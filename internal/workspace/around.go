@@ -23,7 +23,7 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 			if slices.Contains(s.Homes, repo.Tree) || !paths.Within(root, repo.Tree) { // a home has its own list
 				continue
 			}
-			for _, path := range v.settingsAbove(repo, root) {
+			for _, path := range v.settingsAbove(repo, root, found) {
 				v.protectIfReaches(d.Resolve(path), path, root, repo, found)
 			}
 		}
@@ -32,10 +32,13 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 
 // settingsAbove lists a repository's hooks, the protected names in the folders from its top
 // down to root, and the links at the top of all those.
-func (v *View) settingsAbove(repo git.Repo, root string) []string {
+func (v *View) settingsAbove(repo git.Repo, root string, findings *plan.Findings) []string {
 	found := []string{repo.Common + "/hooks"}
 	for dir := paths.Parent(root); dir != "/" && paths.Within(dir, repo.Tree); dir = paths.Parent(dir) {
 		entries, _ := paths.List(dir, maxEntries)
+		if len(entries) == maxEntries {
+			addGap(findings, "protect", spec.Reason{Cause: event.NotSearched, Subject: dir})
+		}
 		for _, entry := range entries {
 			path, kind := dir+"/"+entry.Name, names.Of(dir, entry.Name)
 			if kind.Protected() {

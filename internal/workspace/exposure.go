@@ -53,7 +53,7 @@ func (e *Exposure) Sweep(vetted func(path string) bool) []string {
 func disarm(k *keeper, path string, r remedy) string {
 	for _, dir := range []string{paths.Parent(path), path} {
 		if lacksOwnersRights(dir) {
-			defer openUp(dir)()
+			defer openUp(dir, 0)()
 		}
 	}
 	k.events = nil

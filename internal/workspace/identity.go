@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -58,11 +57,4 @@ func signature(path string) string {
 func HasHardLinks(path string) bool {
 	var stat unix.Stat_t
 	return unix.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1
-}
-
-// commandCouldEnter reports whether a command could get into a folder that jail cannot list.
-func commandCouldEnter(dir string) bool {
-	var stat unix.Stat_t
-	owned := unix.Lstat(dir, &stat) == nil && int(stat.Uid) == os.Geteuid()
-	return owned || unix.Access(dir, unix.X_OK) == nil
 }

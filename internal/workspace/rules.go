@@ -74,9 +74,10 @@ func (s search) trees() []string    { return s.found.Trees }
 func (s search) settings() []string { return s.found.Settings }
 func (s search) locked() []string   { return where(s.found.Locked, commandCouldEnter) }
 
-func (s search) gitDirs() []string {
-	return where(s.found.GitDirs, func(dir string) bool { return filepath.Base(dir) == ".git" || paths.Exists(dir+"/HEAD") })
-}
+func (s search) gitDirs() []string { return where(s.found.GitDirs, gitMayRead) }
+
+// gitMayRead is false for one of a scan's git directories that may as well be an ordinary folder.
+func gitMayRead(dir string) bool { return filepath.Base(dir) == ".git" || paths.Exists(dir+"/HEAD") }
 
 // detours lists the links such as .github that have a protected name behind them, or may get one unseen.
 func (s search) detours() []string {

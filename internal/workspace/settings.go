@@ -234,26 +234,26 @@ func (v *View) protectPointer(tree string) {
 }
 
 // namedBy lists the files that a repository's settings, or the user's, name.
-func (v *View) namedBy(repo git.Repo) (named []string, own []git.Setting, files []string) {
-	loader := git.Loader{Home: v.home, Always: true}
+func (v *View) namedBy(repo git.Repo) (named []string, own []git.Setting, loader git.Loader) {
+	loader = git.Loader{Home: v.home, Always: true}
 	own = loader.Load(repo.Common+"/config", repo.GitDir+"/config.worktree")
-	files = loader.Files
 	scripts, hookDirs := loader.Named(slices.Concat(own, v.options.UserGit), repo.Tree)
 	named = slices.Concat(scripts, hookDirs)
 	for _, dir := range hookDirs {
 		named = append(named, linksIn(dir)...)
 	}
-	return named, own, files
+	return named, own, loader
 }
 
 func (v *View) protectNamed(repo git.Repo) {
 	v.read.Add(repo.Common + "/config")
-	named, own, files := v.namedBy(repo)
+	named, own, loader := v.namedBy(repo)
+	v.unread = append(v.unread, loader.Unread...)
 	if v.disposable[repo.Tree] || v.disposable[repo.GitDir] { // what is missing there is swept
 		named = slices.DeleteFunc(named, func(path string) bool { return !paths.Exists(path) || v.cameWithClone(path) })
 	} else {
-		v.settings = append(v.settings, files...)
-		for _, file := range files {
+		v.settings = append(v.settings, loader.Files...)
+		for _, file := range loader.Files {
 			if file != repo.Common+"/config" && file != repo.GitDir+"/config.worktree" {
 				v.included = append(v.included, file)
 			}
@@ -264,6 +264,16 @@ func (v *View) protectNamed(repo git.Repo) {
 	}
 	if _, inRoots := slices.BinarySearch(v.found.Trees, repo.Tree); inRoots {
 		v.Signs = v.Signs || git.Last(own, "commit.gpgsign").Value != "" || git.Last(own, "tag.gpgsign").Value != ""
+	}
+}
+
+// tellUnread tells of git's settings that may name more than jail could read, unless a gap does already.
+func (v *View) tellUnread(found *plan.Findings) {
+	unread := slices.Sorted(slices.Values(slices.Concat(v.options.UserGitUnread, v.unread)))
+	for _, file := range slices.Compact(unread) {
+		if !slices.Contains(found.Gaps["protect"], spec.Reason{Cause: event.ConfigUnreadable, Subject: file}) {
+			addGap(found, "protect", spec.Reason{Cause: event.SettingsUnread, Subject: paths.Resolve(file).Path})
+		}
 	}
 }
 

@@ -122,13 +122,6 @@ func (w *sweep) tellGaps() {
 	}
 }
 
-// tellLocked is for a folder that the sweep could not open up.
-func (w *sweep) tellLocked(dir string) {
-	if !w.live && w.now != w.View.found && w.commandCouldWrite(dir) {
-		w.tell(event.Gap("protect", event.NotSearched, dir), event.Note(event.NotSearched, dir, ""))
-	}
-}
-
 // commandCouldWrite reports whether a path was writable, and is not one that the
 // policy unprotects or that this host cannot protect.
 func (w *sweep) commandCouldWrite(path string) bool {
@@ -212,36 +205,6 @@ func (w *sweep) actOrPostpone(finding string) bool {
 	}
 	w.noticed[finding], w.lookAgain = true, true
 	return false
-}
-
-// makeSearchable opens up a directory that a command locked to keep the sweep out,
-// until the sweep ends.
-func (w *sweep) makeSearchable(path string) {
-	if w.spec.Host.UID != 0 && lacksOwnersRights(path) && w.commandCouldWrite(path) {
-		w.restores = append(w.restores, openUp(path))
-	}
-}
-
-func lacksOwnersRights(dir string) bool {
-	info, err := os.Lstat(dir)
-	return err == nil && isLocked(info)
-}
-
-// openUp gives a directory's owner all rights, until restore is called.
-func openUp(path string) (restore func()) {
-	var stat unix.Stat_t
-	dir, err := openDir(path)
-	if err != nil {
-		return func() {}
-	}
-	if unix.Fstat(dir.fd, &stat) != nil {
-		return dir.close
-	}
-	_ = unix.Chmod(dir.path, stat.Mode&0o7777|0o700)
-	return func() {
-		_ = unix.Chmod(dir.path, stat.Mode&0o7777)
-		dir.close()
-	}
 }
 
 func (w *sweep) vetIfNew(path string) {
@@ -373,8 +336,7 @@ func (w *sweep) moveOutAdded(dir string, before []paths.Entry) {
 	for _, entry := range before {
 		had[entry] = true
 	}
-	after, _ := paths.List(dir, maxEntries)
-	for _, entry := range after {
+	for _, entry := range w.list(dir) {
 		if !had[entry] {
 			w.moveOut(dir + "/" + entry.Name)
 		}
@@ -393,16 +355,24 @@ func (w *sweep) moveOut(path string) {
 		w.keeper.moveOut(path, event.MovedOut)
 		return
 	}
-	entries, _ := paths.List(path, maxEntries)
-	for _, entry := range entries {
+	for _, entry := range w.list(path) {
 		w.moveOut(path + "/" + entry.Name)
 	}
+}
+
+// list reads a directory, and tells if that has too many entries.
+func (w *sweep) list(dir string) []paths.Entry {
+	entries, _ := paths.List(dir, maxEntries)
+	if len(entries) == maxEntries && !w.live {
+		w.tell(event.Gap("protect", event.NotSearched, dir), event.Note(event.NotSearched, dir, ""))
+	}
+	return entries
 }
 
 // moveOutIfMade moves out a path that was missing, or the link that now leads in its place.
 func (w *sweep) moveOutIfMade(path string) {
 	_, inGitDir := slices.BinarySearch(w.now.GitDirs, filepath.Dir(path))
-	if inGitDir && slices.Contains(git.Controls, filepath.Base(path)) {
+	if inGitDir && slices.Contains(git.Controls, filepath.Base(path)) && gitMayRead(filepath.Dir(path)) {
 		return // vetGitDir has judged it
 	}
 	if tree, isPointer := strings.CutSuffix(path, "/.git"); isPointer && w.containsCoveredPath(tree) {

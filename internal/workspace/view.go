@@ -22,8 +22,9 @@ type Options struct {
 	Caller plan.Caller
 	// GitDir is the workspace's, if that is granted apart from it.
 	GitDir string
-	// UserGit holds the user's own settings, and the system's.
-	UserGit []git.Setting
+	// UserGit holds the user's own settings, and the system's. UserGitUnread is their Loader's Unread.
+	UserGit       []git.Setting
+	UserGitUnread []string
 	// Also lists directories that are shown without a grant, and may hold secrets.
 	Also []string
 	// HardLinked lists the user's credentials and settings that have a second name somewhere.
@@ -71,6 +72,8 @@ type View struct {
 	// included lists the files that repositories' settings include, and gitConfigs all of
 	// git's settings that were checked for credentials.
 	included, gitConfigs []string
+	// unread lists the repositories' settings that were not read to their end.
+	unread []string
 	// vouching holds the tracked confidential files that are as git has them, with their tokens.
 	vouching map[string]string
 	// named lists, by work tree, what is protected there for a setting's or a link's sake, and
@@ -108,15 +111,12 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	}
 	v.findSettings(d, &found)
 	v.findSecrets(d, &found)
+	v.tellUnread(&found)
 	v.showAlternates(d, &found)
 	for _, path := range v.found.Instructions {
 		v.show(path)
 	}
-	for _, dir := range v.found.Locked {
-		if commandCouldEnter(dir) {
-			found.Unsearchable = append(found.Unsearchable, dir)
-		}
-	}
+	v.hideLocked(d.Spec(), &found)
 	if crowded := v.found.Crowded; crowded != "" {
 		found.Notices = append(found.Notices, spec.Reason{Cause: event.SearchBound, Subject: crowded})
 	}

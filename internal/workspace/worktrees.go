@@ -81,7 +81,7 @@ func (v *View) coversOnlyItsOwn(s *spec.Spec, parts []string) bool {
 		own[found.Path] = true
 	}
 	for tree, repo := range v.found.Repos {
-		if named, _, files := v.namedBy(repo.Repo); !inside(tree) && slices.ContainsFunc(slices.Concat(named, files), inside) {
+		if named, _, loader := v.namedBy(repo.Repo); !inside(tree) && slices.ContainsFunc(slices.Concat(named, loader.Files), inside) {
 			return false
 		}
 	}

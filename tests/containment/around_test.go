@@ -2,7 +2,10 @@
 
 package containment
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // These tests are about what is set up outside the granted folders, and bears on them.
 
@@ -77,6 +80,18 @@ func TestAllOfTheUsersGitSettingsNameScripts(t *testing.T) {
 	w.Env = append(w.Env, "GIT_CONFIG_GLOBAL=/dev/null", "GIT_CONFIG_PARAMETERS='color.ui'='auto' 'pager.show'='./c -R'")
 	for _, script := range []string{"a", "b", "c"} {
 		unchanged(w, script, appendTo(script))
+	}
+}
+
+func TestGitSettingsThatAreReadInPartAreReported(t *testing.T) {
+	w := committed(t, "touch team; git config include.path ../team")
+	_, report := reported(w, "true")
+	expectState(w, report, "protect", "held", "")
+	for file, spoil := range map[string]string{"team": `printf '[a ""]\n'`, "~/.gitconfig": "yes '#' | head -c 1100000"} {
+		w.Outside("touch " + file + "; cp " + file + " saved; " + spoil + " >>" + file + "; git status")
+		_, report := reported(w, "true")
+		expectState(w, report, "protect", "partial", strings.TrimPrefix(file, "~")+" to their end")
+		w.Outside("mv saved " + file)
 	}
 }
 

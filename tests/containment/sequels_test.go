@@ -51,6 +51,31 @@ func TestABareRepositoryThatARunTookApartStaysCovered(t *testing.T) {
 	w.Outside("cat m.git/config").Says("kept")
 }
 
+func TestAGitDirectoryWithoutItsHeadGetsNoNewSettings(t *testing.T) {
+	w := committed(t, "git init -q --bare m.git; echo wt >>.gitignore")
+	w.Outside("git worktree add -q wt")
+	w.Inside("mv m.git/HEAD m.git/h").OK()
+	w.Inside("echo ../x >m.git/commondir; cd .git/worktrees/wt; mv HEAD h; " + appendTo("config.worktree")).OK()
+	expectGone(w, "m.git/commondir", ".git/worktrees/wt/config.worktree")
+}
+
+func TestLockingAFolderFreesNothingThatItsSettingsLeadTo(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		prepare(w, `repo .git; put .git/config '[core]\nhooksPath = h'; put h/update; put shared; mkdir -p a/b other; ln -s ../../shared a/b/.mcp.json`)
+		w.Inside("chmod 0 .git a/b a other").OK()
+		w.Outside("stat -c mode=%a other; chmod 755 other").Says("mode=0")
+		unchanged(w, "h/update", appendTo("h/update"))
+		unchanged(w, "shared", appendTo("shared"))
+
+		// As after a run that was killed, or jail apply.
+		if w.Outside("chmod 0 a; ls a >/dev/null 2>&1 || echo locked").Stdout != "" {
+			_, report := reported(w, "true")
+			expectState(w, report, "protect", "partial", "cannot list a,")
+		}
+		w.Outside("chmod 755 a")
+	})
+}
+
 func TestALinkInsideTheWorkspaceDoesNotMoveAFlag(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		fakeRepo(w, ".")
