@@ -84,11 +84,12 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 	g.writes = slices.ContainsFunc(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() })
 	if g.writes && g.store.State != "" {
 		var left []string
-		left, g.afterKill = g.store.claimKilledRuns(view.leftovers)
+		roots := writtenBy(s)
+		left, g.afterKill = g.store.claimKilledRuns(view, roots)
 		for _, path := range left {
 			events = append(events, event.Note(event.LeftByKilledRun, path, ""), event.Gap("protect", event.LeftByKilledRun, path))
 		}
-		g.unmark = g.store.markRun()
+		g.unmark = g.store.markRun(roots)
 	}
 	return g, events
 }

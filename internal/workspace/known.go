@@ -39,6 +39,7 @@ const (
 	restored        = "r" // what the user put back from the held files, with the time and a digest of its content
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
 	usersGitDir     = "g" // a git directory that is not named .git and was covered, with its birth
+	toldKilled      = "k" // the marker of a killed run around this folder, which a run here has told of
 )
 
 // everywhere owns the facts that hold in whichever workspace a path turns up.

@@ -2,16 +2,17 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/state"
 )
@@ -31,61 +32,86 @@ func (s Store) folder(kind string) (string, error) {
 	return state.MakeWorkspaceFolder(filepath.Join(s.State, kind), s.Workspace)
 }
 
-// markRun notes that a run is under way, until unmark is called. A marker that is
+// writtenBy lists a run's project, and the other outermost paths that it can write.
+func writtenBy(s *spec.Spec) []string {
+	roots := []string{s.Project}
+	for _, path := range slices.Sorted(slices.Values(s.Granted)) {
+		if s.Mounts.At(path).WritesHost() && !paths.WithinAny(path, roots) {
+			roots = append(roots, path)
+		}
+	}
+	return roots
+}
+
+// markRun notes that a run is under way in some roots, until unmark is called. A marker that is
 // found unlocked tells of a run that was killed before its sweep.
-func (s Store) markRun() (unmark func()) {
-	name := filepath.Join(s.State, "runs", strconv.Itoa(os.Getpid())+"-"+strconv.FormatInt(time.Now().UnixNano(), 36))
+func (s Store) markRun(roots []string) (unmark func()) {
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
-	fd, err := unix.Open(name, flags, 0o600)
-	if errors.Is(err, unix.ENOENT) && os.MkdirAll(filepath.Dir(name), 0o700) == nil {
-		fd, err = unix.Open(name, flags, 0o600)
+	markers := map[string]int{}
+	for i, root := range roots {
+		name := fmt.Sprintf("%s/runs/%d-%x-%d", s.State, os.Getpid(), time.Now().UnixNano(), i)
+		fd, err := unix.Open(name, flags, 0o600)
+		if errors.Is(err, unix.ENOENT) && os.MkdirAll(filepath.Dir(name), 0o700) == nil {
+			fd, err = unix.Open(name, flags, 0o600)
+		}
+		if err == nil {
+			_ = unix.Flock(fd, unix.LOCK_EX)
+			_, _ = unix.Write(fd, []byte(markerHeader+root))
+			markers[name] = fd
+		}
 	}
-	if err != nil {
-		return func() {}
-	}
-	_ = unix.Flock(fd, unix.LOCK_EX)
-	_, _ = unix.Write(fd, []byte(markerHeader+s.Workspace))
 	return func() {
-		_ = unix.Unlink(name)
-		unix.Close(fd)
+		for name, fd := range markers {
+			_ = unix.Unlink(name)
+			unix.Close(fd)
+		}
 	}
 }
 
-// claimKilledRuns returns what runs that were killed may have left, and whether there was one. It
-// forgets those that lay wholly in the workspace.
-func (s Store) claimKilledRuns(leftovers func(since filetime.Moment) []string) (found []string, killed bool) {
-	const limit = 1024
-	markers, _ := paths.List(s.State+"/runs", limit)
+// claimKilledRuns returns what runs that were killed may have left in some roots, and whether one
+// of them could write in the workspace.
+func (s Store) claimKilledRuns(v *View, roots []string) (found []string, killed bool) {
+	markers, _ := paths.List(s.State+"/runs", maxEntries)
 	for _, marker := range markers {
-		if since, ok := s.claim(s.State + "/runs/" + marker.Name); ok {
-			found, killed = append(found, leftovers(since)...), true
+		since, dir, ok := claim(s.State+"/runs/"+marker.Name, roots, v.known)
+		if !ok {
+			continue
 		}
+		inWorkspace := paths.Within(dir, s.Workspace) || paths.Within(s.Workspace, dir)
+		found = append(found, where(v.leftovers(since), func(path string) bool {
+			return inWorkspace || paths.Within(paths.Resolve(path).Path, dir) || paths.Within(path, dir)
+		})...)
+		killed = killed || inWorkspace
 	}
 	slices.Sort(found)
 	return slices.Compact(found), killed
 }
 
-// claim removes the marker of a run that is over, unless a run in another
-// workspace has yet to read it. It returns the run's start, if the workspaces overlap.
-func (s Store) claim(marker string) (since filetime.Moment, ours bool) {
+// claim returns the start of a run that is over, and where it could write, if that is news in one
+// of the roots. It removes the marker, unless a run elsewhere has yet to read it.
+func claim(marker string, roots []string, k *known) (since filetime.Moment, dir string, isNews bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, false
+		return 0, "", false
 	}
 	defer unix.Close(fd)
 	var stat unix.Stat_t
 	if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != nil || unix.Fstat(fd, &stat) != nil {
-		return 0, false
+		return 0, "", false
 	}
 	content, _ := paths.ReadSmall(marker)
-	workspace, written := strings.CutPrefix(string(content), markerHeader)
+	dir, written := strings.CutPrefix(string(content), markerHeader)
 	abandoned := stat.Size == 0 && time.Since(time.Unix(stat.Mtim.Unix())) > time.Minute
-	inside := written && paths.Within(workspace, s.Workspace)
-	gone := written && !paths.Exists(workspace)
+	inside := written && paths.WithinAny(dir, roots)
+	gone := written && !paths.Exists(dir)
 	if abandoned || inside || gone {
-		ours = unix.Unlink(marker) == nil && inside
-	} else {
-		ours = written && paths.Within(s.Workspace, workspace)
+		isNews = unix.Unlink(marker) == nil && inside
+	} else if written {
+		for _, root := range paths.Under(roots, dir) {
+			_, was := k.get(root, toldKilled, marker)
+			k.set(root, toldKilled, marker, "")
+			isNews = isNews || !was
+		}
 	}
-	return filetime.Moment(stat.Mtim.Nano()), ours
+	return filetime.Moment(stat.Mtim.Nano()), dir, isNews
 }

@@ -169,6 +169,21 @@ func TestARunLeavesNoPlaceholders(t *testing.T) {
 	})
 }
 
+func TestAfterAKillARunInAnotherGrantedFolderWarnsOnce(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Mkdir("~/other/a")
+		run := w.Start("jail", "run", "--write", w.Path("~/other"), "--", "sh", "-c", "mkdir ~/other/a/.claude; echo ready; read x").Expect("ready")
+		_ = run.Process.Kill()
+		run.Finish()
+		w.Inside("true").OK().Omits("killed")
+		for _, dir := range []string{"~/other/a", "~/other"} {
+			w.Dir = w.Path(dir)
+			w.Inside("true").OK().Says(".claude", "killed")
+			w.Inside("true").OK().Omits("killed")
+		}
+	})
+}
+
 func TestAfterAKillTheNextRunOnlyWarns(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		run := w.Start("jail", "run", "--", "sh", "-c", "mkdir .claude; echo ready; read x").Expect("ready")
