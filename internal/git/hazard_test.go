@@ -90,6 +90,7 @@ func TestNamed(t *testing.T) {
 		{"alias.x", "!f() { ./run origin/main; vi etc/notes; git add x.py; }; f", "run"},
 		{"alias.x", "log ./run", ""},
 		{"alias.x", "!timeout 1.5s ./a; sudo -u me ./b; env -u X sh c; bundle exec bin/d; find . -exec ./e {} +", "a,b,bin/d,c,e"},
+		{"alias.x", "!xargs -r wc etc/new; xargs -n1 dirname etc/notes; env -i cat etc/ssh", ""},
 		{"alias.x", "!flock lock etc/tool", "etc/tool"},
 		{"alias.x", "rebase -x './etc/tool -q' origin/main", "etc/tool"},
 		{"alias.x", "-c core.pager=etc/tool log", "etc/tool"},

@@ -128,7 +128,7 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 	found = s.runs(program, args)
 	for i, word := range args {
 		// What passed for the program may be the value of a wrapper's option.
-		afterValue := i == 0 && start > 0 && words[start-1][0] == '-' && name != "git"
+		afterValue := i == 0 && start > 0 && mayTakeValue(words[start-1]) && name != "git"
 		if afterValue || slices.Contains(runners, words[start+i]) {
 			found = append(found, s.runs(word, args[i+1:])...)
 		}
@@ -153,6 +153,15 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 		}
 	}
 	return found
+}
+
+// mayTakeValue reports whether a word before a program may be a wrapper's option that needs the next.
+func mayTakeValue(word string) bool {
+	if strings.HasPrefix(word, "--") {
+		return !strings.Contains(word, "=")
+	}
+	const takeNone = "0123456789Hirtvx"
+	return word[0] == '-' && !strings.Contains(takeNone, word[len(word)-1:])
 }
 
 // runs returns a program's own file, and the script that it is given.
