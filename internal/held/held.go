@@ -5,7 +5,7 @@
 //
 //	BATCH/       the files of one sweep, at their paths from the workspace or from /
 //	BATCH.list   a header, and a line of JSON for each. The first release wrote none
-//	unseen       empty until the user has been reminded of them, and then there while git misses one
+//	unseen       empty until the user has listed them, and then there while git misses one
 package held
 
 import (

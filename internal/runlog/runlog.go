@@ -71,7 +71,7 @@ func Describe(r *jail.Result, sandbox string) Entry {
 	for _, note := range r.Events {
 		if note.Cause == jail.Cause(event.HeldFromVanishing) {
 			e.Held = append(e.Held, note.Subject)
-		} else {
+		} else if note.Cause != jail.Cause(event.HeldUnseen) {
 			e.Notes = append(e.Notes, note.Text)
 		}
 	}

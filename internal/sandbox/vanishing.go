@@ -172,21 +172,19 @@ func (s *Sandbox) hasFiles(path string) bool {
 	})
 }
 
-// remindOfHeld is for a command that a person or an agent watches. It tells once, except of what git misses.
+// remindOfHeld is for a command that a person or an agent watches.
 func (s *Sandbox) remindOfHeld(p *Process) (notes []event.Event) {
 	if p == nil || !p.isWatched() {
 		return nil
 	}
 	const mostNamed = 3
-	store := held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}
-	unseen, missed := store.Reminders()
+	unseen, missed := held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}.Reminders()
 	if len(unseen) > 0 {
 		more := ""
 		if len(unseen) > mostNamed {
 			more, unseen = fmt.Sprintf(" and %d more", len(unseen)-mostNamed), unseen[:mostNamed]
 		}
 		notes = event.NotesOn(event.HeldUnseen, more, unseen)
-		store.MarkSeen()
 	}
 	return append(notes, event.NotesOn(event.HeldAndTracked, "", missed)...)
 }
