@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/jail/jail/internal/text"
-	"github.com/jail/jail/internal/worker"
 	"github.com/jail/jail/jail/tools"
 )
 
@@ -122,7 +121,7 @@ func readText(file *os.File, limit int64) (string, error) {
 	if int64(len(content)) > limit {
 		return "", fmt.Errorf("it is larger than %s", text.Size(limit))
 	}
-	decoded, _ := worker.Decode(content)
+	decoded, _ := text.Decode(content)
 	if !utf8.ValidString(decoded) || strings.Contains(decoded, "\x00") {
 		return "", errors.New("it is not UTF-8 text; save it in that encoding")
 	}

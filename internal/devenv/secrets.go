@@ -1,6 +1,7 @@
 package devenv
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -37,13 +38,16 @@ func (f *finder) withholdSettings(prefix string) {
 	}
 }
 
-// holdsCredential passes over the comments in XML, where Maven ships sample passwords.
+// holdsCredential passes over the comments in XML, where Maven ships sample passwords. A file
+// that is too large to read may hold one.
 func holdsCredential(file string) bool {
-	content, _ := paths.ReadSmall(file)
-	if names.HoldsPrivateKey(string(content)) {
+	raw, err := paths.ReadSmall(file)
+	content, _ := text.DecodeSettings(raw)
+	isUnread := errors.Is(err, unix.EFBIG) && names.Secrecy(file) != names.Key // that is a list of certificates
+	if isUnread || names.HoldsPrivateKey(content) {
 		return true
 	}
-	for rest := string(content); rest != ""; {
+	for rest := content; rest != ""; {
 		settings, comment, _ := strings.Cut(rest, "<!--")
 		if text.HoldsCredential(settings) {
 			return true

@@ -9,14 +9,8 @@ import (
 // secretWords mark the name of a setting that holds a credential.
 var secretWords = []string{"token", "secret", "password", "passwd", "passphrase", "_auth", "authident", "apikey", "api_key", "api-key", "privatekey", "private_key", "signingkey", "credential"}
 
-// shortNames mark one only at the end of its name. In YAML, a "key" is mostly no secret.
-var shortNames = []struct {
-	separator string
-	endings   []string
-}{
-	{"=", []string{"key", "pass", "pwd", "jwt", ".pat", "_pat"}},
-	{": ", []string{".key", "pass", "pwd", "jwt", ".pat", "_pat"}},
-}
+// shortNames mark one only at the end of its name. So does "key" before an equals sign: in YAML, that is mostly no secret.
+var shortNames = []string{".key", "pass", "pw", "pwd", "psk", "jwt", ".pat", "_pat"}
 
 // WithoutTokens returns a settings file less its lines that set a credential, and less the
 // users and passwords in its URLs. A value that names a variable is no credential.
@@ -52,6 +46,9 @@ func linesOfSetting(lines []string) int {
 			return until(func(line string) bool { return strings.Contains(line, quote) })
 		}
 	}
+	if strings.EqualFold(first, "<apikeys>") {
+		return until(func(line string) bool { return strings.Contains(strings.ToLower(line), "</apikeys>") })
+	}
 	if strings.HasPrefix(first, "<") {
 		if tag := first[strings.LastIndexByte(first, '<'):]; !strings.Contains(tag, ">") && !strings.HasPrefix(tag, "<!--") {
 			return until(func(line string) bool { return strings.Contains(line, ">") })
@@ -65,12 +62,22 @@ func linesOfSetting(lines []string) int {
 	// In YAML and its like, a value may follow further in. After a bare key, so may other keys.
 	isBlock := first != "" && strings.ContainsAny(first[len(first)-1:], ">|-+") && setsCredential(first)
 	isBareKey := strings.HasSuffix(first, ":") || strings.HasSuffix(first, "=")
+	key, _, isYAML := strings.Cut(first, ": ")
+	mayGoOn := isYAML && !strings.ContainsAny(key, "=#") && setsCredential(first)
 	isBareSecret := isBareKey && setsCredential(first+" x")
-	for ; count < len(lines) && indentation(lines[count]) > indentation(lines[0]); count++ {
-		isValue := isBareSecret && !strings.Contains(strings.TrimSpace(lines[count])+" ", ": ")
-		if !isBlock && !isValue {
+	if !isBlock && !isBareSecret && !mayGoOn {
+		return count
+	}
+	for next := count; next < len(lines); next++ {
+		line := strings.TrimSpace(lines[next])
+		if line == "" {
+			continue
+		}
+		isKey := !isBlock && strings.Contains(line+" ", ": ")
+		if isKey || indentation(lines[next]) <= indentation(lines[0]) {
 			break
 		}
+		count = next + 1
 	}
 	return count
 }
@@ -87,18 +94,21 @@ func HoldsPrivateKey(content string) bool {
 
 func setsCredential(line string) bool {
 	lower := strings.ToLower(line)
+	setting := strings.TrimLeft(lower, "#;! \t") // a login that was commented out still works
 	// Bundler keeps a login under its server's name.
-	if key, value, _ := strings.Cut(lower, ": "); strings.HasPrefix(key, "bundle_") && strings.Contains(key, "__") {
+	if key, value, _ := strings.Cut(setting, ": "); strings.HasPrefix(key, "bundle_") && strings.Contains(key, "__") {
 		isSetting := slices.ContainsFunc([]string{"bundle_build__", "bundle_local__", "bundle_mirror__", "bundle_gem__"}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 		return !isSetting && value != ""
 	}
-	for _, form := range shortNames {
-		key, value, _ := strings.Cut(lower, form.separator)
-		key, value = strings.TrimSpace(key), strings.Trim(value, "\"' \t\r\n")
-		shortName := slices.ContainsFunc(form.endings, func(end string) bool { return strings.HasSuffix(key, end) })
-		if shortName && !strings.ContainsAny(key, "<# ") && isLiteral(value) {
-			return true
-		}
+	// NuGet keeps its keys under their servers' addresses.
+	isNuGetKey := strings.HasPrefix(setting, "<apikeys>") && strings.Contains(setting, "value=")
+	if isNuGetKey || hasURLWithPassword(line) || HoldsPrivateKey(line) {
+		return true
+	}
+	inForce := len(setting) == len(strings.TrimLeft(lower, " \t"))
+	_, table, _ := strings.Cut(setting, "= {")
+	if setsShortName(setting, inForce) || slices.ContainsFunc(strings.Split(table, ","), func(field string) bool { return setsShortName(field, inForce) }) {
+		return true
 	}
 	for _, word := range secretWords {
 		for _, rest, found := strings.Cut(lower, word); found; _, rest, found = strings.Cut(rest, word) {
@@ -109,6 +119,31 @@ func setsCredential(line string) bool {
 		}
 	}
 	return false
+}
+
+// setsShortName is for a line, or a field of a table in one.
+func setsShortName(field string, inForce bool) bool {
+	field = strings.TrimLeft(field, "\"' \t")
+	name, value, assigns := strings.Cut(field, "=")
+	if !assigns || strings.ContainsAny(strings.TrimSpace(name), "<# ") {
+		end := strings.IndexAny(field+" ", ": \t")
+		name, value, assigns = field[:end], strings.TrimLeft(field[end:], " \t"), false
+		isProperty := strings.Contains(name, ".") && len(strings.Fields(value)) == 1 // Java takes a bare colon or a space
+		if !isProperty && !strings.HasPrefix(value, ": ") {
+			return false
+		}
+	}
+	name, value = strings.Trim(name, "\"' \t"), strings.Trim(value, ":\"' \t\r\n}")
+	if login, _, hasLogin := strings.Cut(value, "@"); strings.HasSuffix(name, "proxy") && hasLogin { // it needs no scheme
+		return isLiteral(login) && !strings.Contains(login, "://")
+	}
+	marks := func(end string) bool {
+		isProse := !inForce && name == end // as in "key=value"
+		return strings.HasSuffix(name, end) && !isProse
+	}
+	isKey := assigns && marks("key")
+	isSecret := isKey || slices.ContainsFunc(shortNames, marks)
+	return isSecret && isLiteral(value)
 }
 
 func isInName(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("_-.0123456789", r) }
@@ -125,6 +160,22 @@ func isLiteral(value string) bool {
 	return !isVariable && !slices.Contains([]string{"", "true", "false"}, value)
 }
 
+// hasURLWithPassword knows every scheme, such as that of a database.
+func hasURLWithPassword(s string) bool {
+	for _, rest := range strings.Split(s, "://")[1:] {
+		// People put @ and / in both parts of a login.
+		url := rest[:strings.IndexAny(rest+" ", " \t\r\n\"'")]
+		login := url[:max(strings.LastIndexByte(url, '@'), 0)]
+		user, password, _ := strings.Cut(login, ":")
+		port, _, hasPath := strings.Cut(password, "/")
+		isPort := hasPath && strings.Trim(port, "0123456789") == ""
+		if password != "" && !isPort && !strings.Contains(user, "/") && !strings.HasPrefix(password, "${") && !comesFromVariable(login) {
+			return true
+		}
+	}
+	return false
+}
+
 // WithoutUserinfo returns a text less the users and passwords in its HTTP URLs.
 func WithoutUserinfo(text string) (_ string, changed bool) {
 	parts := strings.Split(text, "://")
@@ -135,7 +186,7 @@ func WithoutUserinfo(text string) (_ string, changed bool) {
 		}
 		authority := part[:strings.IndexAny(part+"/", ends)]
 		at := strings.LastIndexByte(authority, '@')
-		isWeb := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(parts[i]), "s"), "http")
+		isWeb := strings.HasSuffix(strings.TrimRight(strings.ToLower(parts[i]), `s\`), "http") // Java escapes the colon
 		if at >= 0 && isWeb && !comesFromVariable(authority[:at]) {
 			parts[i+1], changed = part[at+1:], true
 		}

@@ -23,26 +23,11 @@ func HoldsCredential(s string) bool {
 	}
 	_, hasToken := names.WithoutTokens(s)
 	lower := strings.ToLower(s)
-	return hasToken || hasURLWithPassword(s) || slices.ContainsFunc(credentialMarks, func(mark string) bool { return strings.Contains(lower, mark) })
+	return hasToken || slices.ContainsFunc(credentialMarks, func(mark string) bool { return strings.Contains(lower, mark) })
 }
 
 // isListOfPaths tells /src/tokenizer:/lib from a setting named token.
 func isListOfPaths(s string) bool { return filepath.IsAbs(s) && !strings.ContainsAny(s, "=@ \n") }
-
-// hasURLWithPassword knows every scheme, such as that of a database.
-func hasURLWithPassword(s string) bool {
-	for _, rest := range strings.Split(s, "://")[1:] {
-		// People put @ and / in both parts of a login.
-		url := rest[:strings.IndexAny(rest+" ", " \t\r\n\"'")]
-		user, password, _ := strings.Cut(url[:max(strings.LastIndexByte(url, '@'), 0)], ":")
-		port, _, hasPath := strings.Cut(password, "/")
-		isPort := hasPath && strings.Trim(port, "0123456789") == ""
-		if password != "" && !isPort && !strings.Contains(user, "/") && !strings.HasPrefix(password, "${") {
-			return true
-		}
-	}
-	return false
-}
 
 // MayHoldCredential is HoldsCredential for a value whose meaning jail does not know. It also
 // counts a long random word, a login, and an option or a field that is named like a secret.

@@ -3,13 +3,11 @@ package worker
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/jail/jail/internal/text"
 )
@@ -22,33 +20,7 @@ const (
 
 var errBinary = errors.New("is binary, not text")
 
-// Decode returns the text of a file without its byte order mark, and a function
-// that encodes text the way that the file was.
-func Decode(content []byte) (string, func(string) []byte) {
-	if rest, ok := bytes.CutPrefix(content, []byte(utf8Mark)); ok {
-		return string(rest), func(s string) []byte { return []byte(utf8Mark + s) }
-	}
-	order := utf16Order(content)
-	if order == nil || len(content)%2 != 0 {
-		return string(content), func(s string) []byte { return []byte(s) }
-	}
-	return text.FromUTF16(content, order), func(s string) []byte {
-		encoded, _ := binary.Append(nil, order, utf16.Encode([]rune(utf8Mark+s)))
-		return encoded
-	}
-}
-
-func utf16Order(content []byte) binary.ByteOrder {
-	switch {
-	case bytes.HasPrefix(content, []byte{0xff, 0xfe}):
-		return binary.LittleEndian
-	case bytes.HasPrefix(content, []byte{0xfe, 0xff}):
-		return binary.BigEndian
-	}
-	return nil
-}
-
-// load reads a whole text file, and returns what Decode does.
+// load reads a whole text file, and returns what text.Decode does.
 func load(path string) (string, func(string) []byte, error) {
 	file, _, err := openRegular(path, os.O_RDONLY)
 	if err != nil {
@@ -62,7 +34,7 @@ func load(path string) (string, func(string) []byte, error) {
 	if len(content) > maxWhole {
 		return "", nil, fmt.Errorf("%s is larger than %s, too large for this tool", text.Printable(path), text.Size(maxWhole))
 	}
-	decoded, encode := Decode(content)
+	decoded, encode := text.Decode(content)
 	if strings.Contains(decoded, "\x00") {
 		return "", nil, fmt.Errorf("%s %w", text.Printable(path), errBinary)
 	}
@@ -80,7 +52,7 @@ func eachLine(path string, width int, visit func(number int, line []byte) bool) 
 	lines := bufio.NewReader(file)
 	start, _ := lines.Peek(lines.Size())
 	switch {
-	case utf16Order(start) != nil:
+	case text.UTF16Order(start) != nil:
 		decoded, _, err := load(path)
 		if err != nil {
 			return err

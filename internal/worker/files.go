@@ -174,7 +174,7 @@ func (r FileRequest) Outcomes(before string) []string {
 	if r.Tool == "write_file" {
 		return []string{r.Content}
 	}
-	content, encode := Decode([]byte(before))
+	content, encode := text.Decode([]byte(before))
 	old, replacement := r.textsFor(content)
 	if len(content)+strings.Count(content, old)*len(replacement) > paths.MaxSmall {
 		return nil

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
@@ -121,9 +123,9 @@ func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(p
 			continue
 		}
 		v.showGitConfig(path)
-		content, _ := paths.ReadSmall(path)
+		content, err := paths.ReadSmall(path)
 		without, changed := withoutCredentials(string(content))
-		if !changed {
+		if !changed && !errors.Is(err, unix.EFBIG) {
 			continue
 		}
 		if repo := v.found.RepoOf(path); repo.ID(path) != "" {
@@ -153,11 +155,11 @@ func (v *View) findHomesHardLinks(s *spec.Spec, found *plan.Findings) {
 	}
 }
 
-// holdsToken reports whether a repository's config has a credential.
+// holdsToken reports whether a repository's config has a credential, or is too large to tell.
 func holdsToken(config string) bool {
-	content, _ := paths.ReadSmall(config)
+	content, err := paths.ReadSmall(config)
 	_, changed := withoutCredentials(string(content))
-	return changed
+	return changed || errors.Is(err, unix.EFBIG)
 }
 
 // withoutCredentials returns a repository's config less its credentials, and whether it has any.
@@ -276,12 +278,13 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 	if s.own && err == nil {
 		return s
 	}
-	switch {
+	switch decoded, encode := text.DecodeSettings(content); {
 	case kind == names.Key: // a large one is a list of certificates, or a talk
-		s.hidden = names.HoldsPrivateKey(string(content)) || errors.Is(err, fs.ErrPermission)
+		s.hidden = names.HoldsPrivateKey(decoded) || errors.Is(err, fs.ErrPermission)
 	case kind == names.Tokens && err == nil:
-		if without, changed := names.WithoutTokens(string(content)); changed {
-			s.tokens = contentDigest("", []byte(linesNotIn(string(content), without)))
+		if without, changed := names.WithoutTokens(decoded); changed {
+			s.tokens = contentDigest("", []byte(linesNotIn(decoded, without)))
+			without = string(encode(without))
 			if !isVouched || s.tokens != committedTokens {
 				s.hidden, s.redacted = true, &without
 			}

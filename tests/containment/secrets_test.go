@@ -27,6 +27,10 @@ func TestSettingsAreShownWithoutTheirTokens(t *testing.T) {
 		w.Write(".npmrc", "registry=https://npm.example.com/\n//npm.example.com/:_authToken="+secret+"\nsave-exact=true\n")
 		w.Write(".git/config", "[remote \"origin\"]\nurl = https://me:"+secret+"@example.com/a.git\n[http]\nextraHeader = Bearer "+secret+"\n")
 		unseen(w, "cat .npmrc .git/config")
+		w.Outside(`mkdir -p wide ~/.nvm; iconv -t utf-16 .npmrc | tee wide/.npmrc >~/.nvm/.npmrc
+			echo '-----BEGIN PRIVATE KEY-----` + secret + `' | iconv -t utf-16 >wide/a.pem`)
+		unseen(w, `cat wide/.npmrc wide/a.pem ~/.nvm/.npmrc | tr -d '\0'`)
+		w.Inside("iconv -f utf-16 -t utf-8 wide/.npmrc").OK().Says("save-exact=true")
 		w.Inside("cat .npmrc .git/config").OK().Says("save-exact=true", "registry=https://npm.example.com/", "https://example.com/a.git")
 		w.Inside("true", "--allow-host", "npm.example.com").OK().Says("--unhide ", ".npmrc")
 		w.Inside("cat .npmrc", "--unhide", ".npmrc").OK().Says(secret)
