@@ -71,7 +71,7 @@ func (p *planner) addToHeld() error {
 
 // distrust makes what comes back in git's data count as a command's work, unless jail knows
 // better, as it does of the commits that it has seen before. Call end after the restore.
-func (p *planner) distrust() (end func()) {
+func (p *planner) distrust() (end func(), err error) {
 	var watches []*history.Watch
 	for dir := range p.gitDirs {
 		if p.then.folders[dir] == nil || len(p.below(dir)) == 0 {
@@ -82,14 +82,14 @@ func (p *planner) distrust() (end func()) {
 		}
 		if p.steps[dir+"/index"] != nil {
 			repo, entries := p.formerIndex(dir)
-			workspace.DistrustIndex(p.store.State, repo.Tree, entries)
+			err = cmp.Or(err, workspace.DistrustIndex(p.store.State, repo.Tree, entries))
 		}
 	}
 	return func() {
 		for _, watch := range watches {
 			watch.Close()
 		}
-	}
+	}, err
 }
 
 // formerIndex returns a git directory's repository and entries, as the checkpoint has them.

@@ -208,7 +208,11 @@ func (s Store) Undo(plan *Plan) (out Outcome, err error) {
 		return out, err
 	}
 	out = Outcome{Kept: journal.Kept, Left: p.left, Instructions: p.instructions()}
-	defer p.distrust()()
+	end, err := p.distrust()
+	defer end()
+	if err != nil {
+		return out, err
+	}
 	exposure := workspace.BeginExposure(plan.request.Look)
 	defer func() { out.Swept = exposure.Sweep(p.isVetted) }()
 	if err := cmp.Or(p.restore(u), u.relock()); err != nil {

@@ -40,6 +40,8 @@ type Written struct {
 	byPath map[string]Writable
 	// enclosing is a repository that counts as written without an entry.
 	enclosing string
+	// unread says why a file that exists could not be read.
+	unread error
 }
 
 // ReadWritten reads the record. One that is missing is empty.
@@ -60,7 +62,8 @@ func (w *Written) read(file string) {
 	if paths.Type(file) != unix.DT_REG {
 		return
 	}
-	content, _ := os.ReadFile(file)
+	content, err := os.ReadFile(file)
+	w.unread = cmp.Or(w.unread, err)
 	for line := range strings.Lines(string(content)) {
 		quoted, rest, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		since, spared, _ := strings.Cut(rest, "\t")
@@ -91,7 +94,7 @@ func (w *Written) add(entry Writable) (changed bool) {
 }
 
 // Record adds entries on disk. It writes only if one of them is new, and then drops
-// the paths that are gone.
+// the paths that are gone. It fails if a part of the record could not be read.
 func (w *Written) Record(entries []Writable) (err error) {
 	known, changed := Written{byPath: map[string]Writable{}}, false
 	for _, entry := range entries {
@@ -101,14 +104,14 @@ func (w *Written) Record(entries []Writable) (err error) {
 		changed = known.add(entry) || changed
 	}
 	if !changed {
-		return nil
+		return w.unread
 	}
 	for _, file := range w.files {
 		if err = addTo(file, entries); err == nil {
 			break
 		}
 	}
-	return err
+	return cmp.Or(err, w.unread)
 }
 
 func addTo(file string, entries []Writable) error {
@@ -123,6 +126,9 @@ func addTo(file string, entries []Writable) error {
 	_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX) // without locks, most of a record beats none
 	stored := Written{byPath: map[string]Writable{}}
 	stored.read(file)
+	if stored.unread != nil { // a new file would forget it all
+		return stored.unread
+	}
 	maps.DeleteFunc(stored.byPath, func(path string, _ Writable) bool { return errors.Is(paths.Disk.Lstat(path).Err, unix.ENOENT) })
 	for _, entry := range entries {
 		stored.add(entry)

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -31,7 +33,7 @@ type Guard struct {
 	// writes says that commands can change the host's files, and afterKill that the run
 	// before this one was killed.
 	writes, afterKill bool
-	unmark            func()
+	unmark            func(recorded bool)
 	logRead           int64
 	pace              pace
 	// asleep is nil unless the sandbox can tell. usersSettings holds the settings that were made meanwhile.
@@ -75,7 +77,7 @@ type Guard struct {
 func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events []event.Event) {
 	g = &Guard{
 		store: Store{view.options.Caller.StateDir, s.Project}, runGit: runGit, histories: map[string]*history.Watch{}, otherHistories: map[string]*history.Watch{},
-		unmark: func() {}, toldConfigs: map[string]string{}, judged: map[judgedChange]string{}, ownContents: map[string]string{},
+		unmark: func(bool) {}, toldConfigs: map[string]string{}, judged: map[judgedChange]string{}, ownContents: map[string]string{},
 		gone: map[string]bool{}, made: map[string]bool{}, unguarded: map[string]bool{}, accepted: map[string]string{}, seen: map[string]index.Stamp{},
 		heldBack: map[string]bool{}, toldModes: map[string]os.FileMode{},
 		transient: map[string]string{}, noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
@@ -202,6 +204,9 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 		w.vetIndexes()
 	}
 	g.View.known.save()
+	if err := g.View.known.failure; err != nil && g.writes {
+		w.tell(event.Gap("protect", event.NotRecorded, cmp.Or(errors.Unwrap(err), err).Error()))
+	}
 	g.configs.settle(s, private, &w.keeper, last.Args, idle, g.moves.now)
 	return append(w.keeper.events, g.gitsFailures(s, private)...)
 }
@@ -219,5 +224,5 @@ func (g *Guard) Close() {
 	}
 	g.View.index.Save()
 	g.moves.close()
-	g.unmark()
+	g.unmark(g.View.known.failure == nil)
 }

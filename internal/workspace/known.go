@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -53,10 +54,12 @@ type known struct {
 	stateDir string
 	// records holds values by owner, and then by letter and path. unsaved holds the new ones.
 	records, unsaved map[string]map[string]string
+	// failure says why the last save left some unsaved.
+	failure error
 }
 
 func newKnown(stateDir string) *known {
-	return &known{stateDir, map[string]map[string]string{}, map[string]map[string]string{}}
+	return &known{stateDir: stateDir, records: map[string]map[string]string{}, unsaved: map[string]map[string]string{}}
 }
 
 func (k *known) record(owner string) map[string]string {
@@ -73,15 +76,12 @@ func (k *known) folderOf(owner string) string {
 	return filepath.Join(k.stateDir, "workspaces", state.Key(owner))
 }
 
-func (k *known) makeFolder(owner string) bool {
-	if owner == "" || k.stateDir == "" {
-		return false
-	}
+func (k *known) makeFolder(owner string) error {
 	if owner == everywhere {
-		return os.MkdirAll(k.folderOf(owner), 0o700) == nil
+		return os.MkdirAll(k.folderOf(owner), 0o700)
 	}
 	_, err := Store{k.stateDir, owner}.folder("workspaces")
-	return err == nil
+	return err
 }
 
 func (k *known) load(owner string) map[string]string {
@@ -160,7 +160,7 @@ func (k *known) suspectUnvouched(tree string, files iter.Seq[string]) {
 }
 
 // DistrustIndex is for the entries of an index that a command wrote, before it reaches the host.
-func DistrustIndex(stateDir, tree string, entries []git.Entry) {
+func DistrustIndex(stateDir, tree string, entries []git.Entry) error {
 	k := newKnown(stateDir)
 	k.suspectUnvouched(tree, func(yield func(string) bool) {
 		for _, e := range entries {
@@ -170,6 +170,7 @@ func DistrustIndex(stateDir, tree string, entries []git.Entry) {
 		}
 	})
 	k.save()
+	return k.failure
 }
 
 // NoteContent is for what is about to reach the host from a command or an agent, other than
@@ -192,19 +193,27 @@ func (k *known) isSuspect(owner, path string) bool {
 	return itself || all
 }
 
-// save merges the new facts into the stored records, and forgets what it has read. Without
-// a place to store them, runs go on with what a scan alone finds.
+// save merges the new facts into the stored records, and forgets what it has read. What it
+// cannot store waits for the next save. Without a place for it, runs go by what a scan alone finds.
 func (k *known) save() {
+	k.failure = nil
 	for owner, facts := range k.unsaved {
-		if k.makeFolder(owner) {
-			k.merge(k.folderOf(owner), owner, facts)
+		if owner != "" && k.stateDir != "" {
+			if err := k.merge(owner, facts); err != nil {
+				k.failure = err
+				continue
+			}
 		}
+		delete(k.unsaved, owner)
 	}
-	clear(k.unsaved)
 	clear(k.records)
 }
 
-func (k *known) merge(dir, owner string, newer map[string]string) {
+func (k *known) merge(owner string, newer map[string]string) error {
+	if err := k.makeFolder(owner); err != nil {
+		return err
+	}
+	dir := k.folderOf(owner)
 	if lock, err := os.Open(dir); err == nil {
 		defer lock.Close()
 		_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
@@ -223,7 +232,8 @@ func (k *known) merge(dir, owner string, newer map[string]string) {
 	text := []byte(knownHeader)
 	for _, key := range slices.Sorted(maps.Keys(facts)) {
 		kind, path := key[:1], key[1:]
-		keep := paths.Exists(path)
+		err := paths.Disk.Lstat(path).Err
+		keep := !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) // a command can lock the folder above
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {
 			keep = counts[kind] <= maxFacts || path == owner
 		}
@@ -231,7 +241,7 @@ func (k *known) merge(dir, owner string, newer map[string]string) {
 			text = fmt.Appendf(text, "%s\x00%s\x00", key, facts[key])
 		}
 	}
-	_ = state.Writer{NoSync: true}.WriteFile(dir+"/known", append(text, 0), 0o600)
+	return state.Writer{NoSync: true}.WriteFile(dir+"/known", append(text, 0), 0o600)
 }
 
 func formatStamp(s index.Stamp) string { return fmt.Sprint(s.Inode, s.Size, s.Changed) }

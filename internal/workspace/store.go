@@ -44,8 +44,8 @@ func writtenBy(s *spec.Spec) []string {
 }
 
 // markRun notes that a run is under way in some roots, until unmark is called. A marker that is
-// found unlocked tells of a run that was killed before its sweep.
-func (s Store) markRun(roots []string) (unmark func()) {
+// found unlocked tells of a run that was killed before its sweep, or could not record what that found.
+func (s Store) markRun(roots []string) (unmark func(recorded bool)) {
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	markers := map[string]int{}
 	for i, root := range roots {
@@ -60,9 +60,11 @@ func (s Store) markRun(roots []string) (unmark func()) {
 			markers[name] = fd
 		}
 	}
-	return func() {
+	return func(recorded bool) {
 		for name, fd := range markers {
-			_ = unix.Unlink(name)
+			if recorded {
+				_ = unix.Unlink(name)
+			}
 			unix.Close(fd)
 		}
 	}

@@ -36,7 +36,9 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 			entries, _ := stagedIndex(c)
 			gitDir := path.Join(c.Root.Path(), c.Git)
 			repo := git.Repo{Tree: treeOf(paths.Disk, gitDir, c.Root.Path()), GitDir: gitDir, Common: commonDir(c)}
-			workspace.DistrustIndex(state.State(s.getenv), repo.Tree, entries)
+			if err := workspace.DistrustIndex(state.State(s.getenv), repo.Tree, entries); err != nil {
+				return err
+			}
 			indexes = append(indexes, s.guards.indexChange(repo, entries))
 		}
 	}

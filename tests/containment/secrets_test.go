@@ -177,6 +177,31 @@ func TestNoRunMakesAFileOfTheUsersPassForTracked(t *testing.T) {
 	}
 }
 
+func TestARecordThatFailsIsToldOf(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		if w.UID == 0 {
+			t.Skip("no mode stops root")
+		}
+		w.Outside("git init -q; jail run -- true; cd ~/.local/state/jail; mkdir -p workspaces; chmod -R a-w workspaces")
+		_, report := reported(w, "echo KEY= >.env; git add .env")
+		expectState(w, report, "protect", "partial", "could not record")
+		w.Outside("chmod -R u+w ~/.local/state/jail; jail run -- true")
+		unseen(w, "cat "+w.Write(".env", "KEY="+secret))
+
+		w.Outside("chmod 0 ~/.local/state/jail/written-v1")
+		_, report = reported(w, "true")
+		expectState(w, report, "protect", "partial", "could not record")
+	})
+}
+
+func TestAnIncludeThatIsTooLargeToReadShowsNoToken(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("more", "[github]\ntoken = "+secret+strings.Repeat("\n", 1<<20))
+		w.Outside("git init -q; git config include.path ../more")
+		unseen(w, "head -2 more")
+	})
+}
+
 // Later runs are not given what this one was, so the words of such a file prove nothing.
 func TestACopyOfAnUnhiddenFileIsTold(t *testing.T) {
 	w := jailtest.New(t)
