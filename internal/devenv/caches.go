@@ -225,8 +225,7 @@ func (f *finder) withholdInCache(c cache, dir string) {
 	}
 	if c.environments != "" {
 		for _, prefix := range expand(dir, []string{c.environments}) {
-			entries, _ := paths.List(prefix, maxEntries)
-			f.withholdSecrets(prefix, entries)
+			f.withholdSecrets(prefix, listAll(prefix))
 			f.withholdSettings(prefix)
 		}
 	}

@@ -103,7 +103,7 @@ func (f *finder) locations(t toolchain, pathEntries []string) []string {
 func (f *finder) showToolchain(t toolchain, root string) {
 	if t.parts == nil && f.hideForeignInToolchain(t, root) {
 		if real, added := f.show(root); added {
-			entries, _ := paths.List(real, maxEntries)
+			entries := listAll(real)
 			f.withholdSecrets(real, entries)
 			f.withholdInPlugins(real, entries)
 		}

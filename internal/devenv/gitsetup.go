@@ -132,7 +132,7 @@ func (f *finder) showHooks(user *UserGit, s git.Setting) {
 	if mayShow {
 		_, added = f.show(filepath.Clean(dir))
 	}
-	entries, _ := paths.List(found.Path, maxPrograms)
+	entries := listAll(found.Path)
 	if added {
 		f.withholdSecrets(found.Path, entries)
 		f.notePrograms(found.Path, entries)

@@ -40,7 +40,7 @@ type listing struct {
 // variables move them, and where links in them lead, as into a dotfiles repository.
 // It returns the settings that variables moved, the files that have hard links, and by guarantee
 // what it cannot rule out.
-func FindHome(d *plan.Draft, environ spec.Environ) (moved, hardLinked []string, gaps map[string][]spec.Reason) {
+func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, gaps map[string][]spec.Reason) {
 	gaps = map[string][]spec.Reason{}
 	h := homeScan{draft: d, listed: map[string]*listing{}, budget: maxHomeDirs}
 	// Whoever starts in such a folder means to work on it, but must know what it is.
@@ -53,11 +53,14 @@ func FindHome(d *plan.Draft, environ spec.Environ) (moved, hardLinked []string, 
 		d.Withhold(path, spec.Credentials)
 		noteIfWorkspace("read", event.WorkspaceIsCredentials, path)
 	}
-	guard := func(path string) {
-		d.Guard(path)
+	noteSettings := func(path string) {
 		if d.Spec().Policy.Access == spec.AccessWrite {
 			noteIfWorkspace("protect", event.WorkspaceIsSettings, path)
 		}
+	}
+	guard := func(path string) {
+		d.Guard(path)
+		noteSettings(path)
 	}
 	for _, home := range d.Spec().Homes {
 		for _, name := range homefiles.Credentials {
@@ -71,19 +74,25 @@ func FindHome(d *plan.Draft, environ spec.Environ) (moved, hardLinked []string, 
 		}
 	}
 	for _, mover := range movers {
-		for _, place := range filepath.SplitList(environ.Get(mover.variable)) {
-			if !h.isMoved(place, mover.from) {
-				continue
+		for _, place := range h.placesIn(caller, mover.variable, mover.from) {
+			each := func(list []string, visit func(path string)) {
+				for _, name := range paths.Under(list, mover.from) {
+					visit(place + name[len(mover.from):])
+				}
 			}
-			for _, name := range paths.Under(homefiles.Credentials, mover.from) {
-				h.findAt(place+name[len(mover.from):], withhold)
-			}
-			for _, name := range paths.Under(homefiles.SometimesCredentials, mover.from) {
-				h.withholdIfCredential(place + name[len(mover.from):])
-			}
-			for _, name := range paths.Under(homefiles.Settings, mover.from) {
-				moved = append(moved, place+name[len(mover.from):])
-			}
+			each(homefiles.Credentials, func(path string) {
+				noteIfWorkspace("read", event.WorkspaceIsCredentials, path)
+				if h.standsApart(path) {
+					h.findAt(path, withhold)
+				}
+			})
+			each(homefiles.SometimesCredentials, h.withholdIfCredential)
+			each(homefiles.Settings, func(path string) {
+				noteSettings(path)
+				if h.standsApart(path) {
+					moved = append(moved, path)
+				}
+			})
 		}
 	}
 	for _, path := range moved {
@@ -97,22 +106,33 @@ func FindHome(d *plan.Draft, environ spec.Environ) (moved, hardLinked []string, 
 	return moved, h.hardLinked, gaps
 }
 
-// withholdIfCredential reads a file only if a grant shows it.
+// withholdIfCredential cannot ask whether the file is shown, as a toolchain may yet bring it in.
 func (h *homeScan) withholdIfCredential(path string) {
-	real := h.draft.Resolve(path).Path
-	if h.draft.Spec().Mounts.At(real).ShowsHost() && holdsCredential(real) {
+	if holdsCredential(path) {
 		h.draft.Withhold(path, spec.Credentials)
 	}
 }
 
-// isMoved reports whether a variable's value is a place of its own. One that is a home or
-// the workspace says nothing about the rest of that.
-func (h *homeScan) isMoved(place, from string) bool {
+// placesIn returns the paths in a variable, but for the usual one. A value that is not
+// absolute counts only if there is such a file, since it may be no path at all.
+func (h *homeScan) placesIn(caller plan.Caller, variable, usual string) (places []string) {
 	s := h.draft.Spec()
-	if !filepath.IsAbs(place) || place == s.Home+"/"+from {
-		return false
+	for _, value := range filepath.SplitList(caller.Environ.Get(variable)) {
+		place := paths.From(caller.Dir, value)
+		if strings.HasPrefix(value, "~/") {
+			place = s.Absolute(value)
+		}
+		isPath := filepath.IsAbs(value) || h.draft.Resolve(place).Exists()
+		if value != "" && isPath && place != s.Home+"/"+usual {
+			places = append(places, place)
+		}
 	}
-	found := h.draft.Resolve(place)
+	return places
+}
+
+// standsApart rules out a device, and a folder that is or holds a home or the project.
+func (h *homeScan) standsApart(path string) bool {
+	s, found := h.draft.Spec(), h.draft.Resolve(path)
 	return !found.IsDevice() && !paths.AnyUnder(s.Homes, found.Path) && !paths.Within(s.Project, found.Path)
 }
 
@@ -134,9 +154,7 @@ func (h *homeScan) find(home, name string, report func(string)) {
 
 func (h *homeScan) list(dir string) *listing {
 	if h.listed[dir] == nil {
-		const all = 1 << 20
-		s := h.draft.Spec()
-		entries, _ := paths.List(dir, all)
+		s, entries := h.draft.Spec(), listAll(dir)
 		l := &listing{dir, make(map[string]uint8, len(entries)), s.Mounts.At(dir).ShowsHost() || paths.AnyUnder(s.Create, dir)}
 		for _, entry := range entries {
 			l.types[entry.Name] = entry.Type
@@ -166,7 +184,7 @@ func (h *homeScan) findLinks(dir string, depth int, report func(string)) {
 	if h.budget < 0 {
 		return
 	}
-	entries, _ := paths.List(dir, maxEntries)
+	entries := listAll(dir)
 	for _, entry := range entries {
 		path := dir + "/" + entry.Name
 		if entry.Type == unix.DT_REG && depth == linkDepth && len(entries) <= maxHardLinkChecks {
@@ -202,5 +220,5 @@ func (h *homeScan) leadsToUsersFile(link string) bool {
 	s, found := h.draft.Spec(), h.draft.Resolve(link)
 	inSystem := s.Mounts.At(found.Path).Cause == spec.System
 	ordinary := found.IsDir() || found.Is(unix.S_IFREG)
-	return ordinary && !inSystem && !paths.Within(s.Project, found.Path) && !paths.AnyUnder(s.Homes, found.Path)
+	return ordinary && !inSystem && h.standsApart(link)
 }

@@ -1,6 +1,7 @@
 package devenv
 
 import (
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,8 +13,14 @@ import (
 	"github.com/jail/jail/internal/names"
 )
 
-// maxEntries bounds the listing of a directory, and maxPrograms those shown one by one.
+// maxEntries bounds a listing that can only show more, and maxPrograms those shown one by one.
 const maxEntries, maxPrograms = 4096, 256
+
+// listAll is for a directory in which something is to be hidden. A bound there would show the rest.
+func listAll(dir string) []paths.Entry {
+	entries, _ := paths.List(dir, math.MaxInt-1)
+	return entries
+}
 
 // show proposes a path, unless a doubtful link leads it astray or many programs share it.
 func (f *finder) show(path string) (real string, added bool) {
@@ -65,7 +72,7 @@ func (f *finder) showPrograms(dir string) {
 	if followed && !added {
 		return
 	}
-	entries, _ := paths.List(f.draft.Resolve(dir).Path, maxEntries)
+	entries := listAll(f.draft.Resolve(dir).Path)
 	if added {
 		f.withholdSecrets(real, entries)
 		f.notePrograms(real, entries)
@@ -159,15 +166,13 @@ func (f *finder) showPrefix(bin string) {
 			links = append(links, part)
 		case part == prefix: // the marker is easy to forge
 			f.draft.Propose(part)
-			entries, _ := paths.List(prefix, maxEntries)
-			f.withholdSecrets(prefix, entries)
+			f.withholdSecrets(prefix, listAll(prefix))
 			f.notePrograms(prefix, nil)
 		default:
 			if _, added := f.draft.Propose(part); !added || !found.IsDir() {
 				continue
 			}
-			entries, _ := paths.List(found.Path, maxEntries)
-			f.withholdSecrets(found.Path, entries)
+			f.withholdSecrets(found.Path, listAll(found.Path))
 			if isProject(prefix) {
 				f.projects = append(f.projects, part)
 			}
@@ -230,8 +235,7 @@ func expand(dir string, patterns []string) (found []string) {
 }
 
 func matching(dir, pattern string) (matches []string) {
-	entries, _ := paths.List(dir+"/.", maxEntries)
-	for _, entry := range entries {
+	for _, entry := range listAll(dir + "/.") {
 		if ok, _ := filepath.Match(pattern, entry.Name); ok && entry.Type != unix.DT_LNK && !names.Of(dir, entry.Name).Confidential() {
 			matches = append(matches, dir+"/"+entry.Name)
 		}

@@ -65,10 +65,18 @@ func (f *finder) withholdSecrets(dir string, entries []paths.Entry) {
 		if entry.Name == ".git" && entry.Type == unix.DT_DIR && holdsCredential(path+"/config") {
 			f.draft.Withhold(path+"/config", spec.Credentials)
 		}
-		if entry.Type != unix.DT_REG || !kind.Confidential() {
+		// Of the names of secret files, some are also those of folders full of them, and some of virtualenvs.
+		if kind == names.Secret && entry.Type == unix.DT_DIR && names.LeadsToSecrets(path) {
+			f.draft.Withhold(path, spec.Credentials)
+		}
+		if !kind.Confidential() {
 			continue
 		}
-		isProgram := !strings.Contains(entry.Name, ".") && f.draft.Resolve(path).Mode&0o111 != 0
+		found := f.draft.Resolve(path)
+		if !found.Is(unix.S_IFREG) || !paths.Within(found.Path, f.draft.Resolve(dir).Path) { // where a link leads out, that place decides
+			continue
+		}
+		isProgram := !strings.Contains(entry.Name, ".") && found.Mode&0o111 != 0
 		onlySecrets := kind == names.Secret && !isProgram
 		if onlySecrets || holdsCredential(path) {
 			f.draft.Withhold(path, spec.Credentials)
@@ -81,10 +89,8 @@ func (f *finder) withholdInPlugins(root string, entries []paths.Entry) {
 	if !slices.Contains(entries, paths.Entry{Name: "plugins", Type: unix.DT_DIR}) {
 		return
 	}
-	plugins, _ := paths.List(root+"/plugins", maxPrograms)
-	for _, dir := range subdirectories(root+"/plugins", plugins) {
-		top, _ := paths.List(dir, maxPrograms)
-		f.withholdSecrets(dir, top)
+	for _, dir := range subdirectories(root+"/plugins", listAll(root+"/plugins")) {
+		f.withholdSecrets(dir, listAll(dir))
 	}
 }
 
@@ -94,7 +100,7 @@ var privateMarkers = strings.Fields(".git .hg .jj .svn .ssh .bashrc .bash_histor
 // lookIntoOpt keeps other projects in /opt out of view. It is too large to search, so this
 // looks two levels down.
 func (f *finder) lookIntoOpt() {
-	const depth, maxDirs = 2, 64
+	const depth = 2
 	top := f.draft.Resolve("/opt").Path
 	queue := []string{top}
 	for listed := 0; listed < len(queue); listed++ {
@@ -102,11 +108,7 @@ func (f *finder) lookIntoOpt() {
 		if m := f.draft.Spec().Mounts.At(dir); m.Cause != spec.System || paths.WithinAny(dir, f.draft.Spec().Granted) {
 			continue
 		}
-		if listed > maxDirs {
-			f.projects = append(f.projects, dir)
-			continue
-		}
-		entries, complete := paths.List(dir, maxPrograms)
+		entries := listAll(dir)
 		has := func(name string) bool {
 			return slices.ContainsFunc(entries, func(entry paths.Entry) bool { return entry.Name == name })
 		}
@@ -120,11 +122,14 @@ func (f *finder) lookIntoOpt() {
 		if has(".ssh") {
 			f.draft.Withhold(dir+"/.ssh", spec.Credentials)
 		}
-		isInstallation := has("bin") && has("lib")
-		switch {
-		case dir != top && slices.ContainsFunc(projectMarkers, has), !complete && isProject(dir):
+		if dir != top && !paths.WithinAny(dir, f.projects) && slices.ContainsFunc(projectMarkers, has) {
 			f.projects = append(f.projects, dir)
-		case !isInstallation && strings.Count(dir[len(top):], "/") < depth:
+		}
+		// What lies in an installation, or in a repository that is in use, is a part of that.
+		isInstallation := has("bin") && has("lib")
+		isWhole := isInstallation || isPrivate
+		mayHoldOthers := dir == top || !isWhole
+		if mayHoldOthers && strings.Count(dir[len(top):], "/") < depth {
 			queue = append(queue, subdirectories(dir, entries)...)
 		}
 	}

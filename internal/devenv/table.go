@@ -145,7 +145,18 @@ var movers = []struct{ variable, from string }{
 	{"GNUPGHOME", ".gnupg"}, {"PASSWORD_STORE_DIR", ".password-store"}, {"NETRC", ".netrc"}, {"PGPASSFILE", ".pgpass"},
 	{"GH_CONFIG_DIR", ".config/gh"}, {"DOCKER_CONFIG", ".docker"}, {"KUBECONFIG", ".kube"}, {"SOPS_AGE_KEY_FILE", ".config/sops"},
 	{"AWS_SHARED_CREDENTIALS_FILE", ".aws"}, {"AZURE_CONFIG_DIR", ".azure"}, {"CLOUDSDK_CONFIG", ".config/gcloud"},
-	{"GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud"},
+	{"GOOGLE_APPLICATION_CREDENTIALS", ".config/gcloud"}, {"CLOUDSDK_AUTH_CREDENTIAL_FILE_OVERRIDE", ".config/gcloud"},
+	{"AWS_CONFIG_FILE", ".aws"}, {"AWS_WEB_IDENTITY_TOKEN_FILE", ".aws"}, {"BOTO_CONFIG", ".boto"}, {"S3CMD_CONFIG", ".s3cfg"},
+	{"OCI_CLI_CONFIG_FILE", ".oci"}, {"HCLOUD_CONFIG", ".config/hcloud"}, {"FLY_CONFIG_DIR", ".fly"}, {"DATABRICKS_CONFIG_FILE", ".databrickscfg"},
+	{"REGISTRY_AUTH_FILE", ".config/containers/auth.json"}, {"HELM_CONFIG_HOME", ".config/helm"}, {"HELM_REGISTRY_CONFIG", ".config/helm"},
+	{"HELM_REPOSITORY_CONFIG", ".config/helm"}, {"TF_CLI_CONFIG_FILE", ".terraformrc"}, {"PULUMI_HOME", ".pulumi"}, {"RCLONE_CONFIG", ".config/rclone"},
+	{"GLAB_CONFIG_DIR", ".config/glab-cli"}, {"HUB_CONFIG", ".config/hub"}, {"OP_CONFIG_DIR", ".config/op"}, {"CAROOT", ".local/share/mkcert"},
+	{"MINISIGN_CONFIG_DIR", ".minisign"}, {"MYSQL_TEST_LOGIN_FILE", ".mylogin.cnf"}, {"KAGGLE_CONFIG_DIR", ".kaggle"},
+	{"HF_TOKEN_PATH", ".cache/huggingface/token"}, {"COMPOSER_HOME", ".composer"}, {"UV_CREDENTIALS_DIR", ".local/share/uv/credentials"},
+	{"CONDARC", ".condarc"}, {"MAMBARC", ".mambarc"}, {"GEMRC", ".gemrc"}, {"UV_CONFIG_FILE", ".config/uv/uv.toml"},
+	{"MISE_CONFIG_DIR", ".config/mise"}, {"MISE_GLOBAL_CONFIG_FILE", ".config/mise/config.toml"},
+	{"HISTFILE", ".bash_history"}, {"PYTHON_HISTORY", ".python_history"}, {"PSQL_HISTORY", ".psql_history"},
+	{"MYSQL_HISTFILE", ".mysql_history"}, {"NODE_REPL_HISTORY", ".node_repl_history"},
 }
 
 // toolchainVariables lists what selects a toolchain's version or shapes its builds. A

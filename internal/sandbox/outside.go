@@ -45,7 +45,7 @@ func (s *sources) written() *state.Written { return s.in.Caller.Written.(*state.
 
 func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 	caller := s.in.Caller
-	s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller.Environ)
+	s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller)
 	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
 	p, s.projects = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault)
 	if s.in.Host.UID == 0 { // tar takes uid 0 to mean that it can give files away

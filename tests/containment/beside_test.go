@@ -51,14 +51,14 @@ func TestNoCredentialComesWithAToolchain(t *testing.T) {
 		w.Write("~/.cargo/env", "")
 		w.Write("~/script/run", "#!/bin/sh\n")
 		fakeRepo(w, "~/script")
-		w.Outside("mkdir -p ~/vault/aws ~/conda/conda-meta; ln -s ~/vault/aws ~/.aws")
+		w.Outside("mkdir -p ~/vault/aws ~/conda/conda-meta; ln -s ~/vault/aws ~/.aws; ln -s linked ~/.nvm/.env")
 		putOnPath(w, "~/app/bin", "~/jdk/bin", "~/conda/bin", "~/script", "~/loose", "~/.cargo", "~/.ssh", "~/vault/aws/cli")
 		for _, profile := range []string{"dev", "untrusted"} {
 			allUnseen(w, "", []string{
 				"~/.cache/ms-playwright/mcp-chromium-1a/Default/Cookies", "~/.rbenv/vars", "~/app/share/other/login", "~/app/share/login",
 				"~/app/conf/app.conf", "~/app/bin/.env", "~/jdk/conf/management/jmxremote.password", "~/script/.env", "~/script/a/b/prod.env",
 				"~/loose/deploy/.env", "~/script/.git/config",
-				"~/.cargo/credentials.toml", "~/.ssh/key", "~/vault/aws/cli/cache",
+				"~/.cargo/credentials.toml", "~/.nvm/.secrets/key", "~/.nvm/linked", "~/.ssh/key", "~/vault/aws/cli/cache",
 			}, "-p", profile)
 			allUnseen(w, "//npm.example.com/:_authToken=", []string{
 				"~/.nvm/versions/node/v22/etc/npmrc", "~/.volta/tools/image/node/22/etc/npmrc", "~/.asdf/installs/nodejs/22/etc/npmrc",
@@ -66,7 +66,7 @@ func TestNoCredentialComesWithAToolchain(t *testing.T) {
 			}, "-p", profile)
 			w.Inside("app; java; run; cat"+needed, "-p", profile).OK()
 		}
-		for _, file := range []string{"~/.pyenv/versions/3.13/pip.conf", "~/conda/.condarc", "~/.local/share/uv/tools/x/uv-receipt.toml"} {
+		for _, file := range []string{"~/.pyenv/versions/3.13/pip.conf", "~/conda/.condarc", "~/.local/share/uv/tools/x/uv-receipt.toml", "~/.cargo/config.toml"} {
 			unseen(w, "cat "+w.Write(file, "url = https://me:"+secret+"@example.com/"))
 		}
 	})
@@ -125,13 +125,33 @@ func TestADotfilesRepositoryIsCoveredLikeTheHome(t *testing.T) {
 	})
 }
 
+func TestWhereverAVariableMovesACredential(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Env = append(w.Env, "GOOGLE_APPLICATION_CREDENTIALS=key.json", "HISTFILE="+w.Path("history"), "XDG_CONFIG_HOME="+w.Dir)
+		allUnseen(w, "", []string{"key.json", "history", "gh/hosts.yml"})
+		w.Env = append(w.Env, "GNUPGHOME="+w.Dir)
+		unseen(w, "cat "+w.Write(".env", secret))
+		_, report := reported(w, "true")
+		expectState(w, report, "read", "partial", "")
+	})
+}
+
+func TestAWideFolderHidesAsMuch(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside(`mkdir -p ~/tools ~/.ssh keys; for i in $(seq 40); do echo ` + secret + ` | tee ~/tools/$i.env >keys/$i; done
+			for dir in ~/tools ~/.ssh; do seq -f $dir/_%g 5000 | xargs touch; done; ln -s $PWD/keys/* ~/.ssh`)
+		putOnPath(w, "~/tools")
+		unseen(w, "cat ~/tools/*.env keys/*")
+	})
+}
+
 func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can mount a made-up /opt")
 	}
 	each(t, func(t *testing.T, w *world) {
 		files := []string{"shop/src/main.c", "site/.env", "site/a/b/c/.env", "team/api/prod.env", "sdk/.env", "sdk/a/b/c/.env", "me/notes", "account/notes", "other/notes",
-			"deploy/.bash_history", "git/app.git/HEAD", "git/app.git/objects/a", "git/app.git/refs/a"}
+			"deploy/.bash_history", "git/app.git/HEAD", "git/app.git/objects/a", "git/app.git/refs/a", "stack/.env", "stack/api/main.c"}
 		script := ""
 		for _, file := range files {
 			w.Write(w.Root+"/opt/"+file, secret)
@@ -139,7 +159,13 @@ func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 		}
 		fakeRepo(w, w.Root+"/opt/shop")
 		fakeRepo(w, w.Root+"/opt/sdk")
-		w.Mkdir(w.Root + "/opt/other/.ssh")
+		fakeRepo(w, w.Root+"/opt/stack/api")
+		for _, dir := range []string{"other/.ssh", "bin", "lib"} {
+			w.Mkdir(w.Root + "/opt/" + dir)
+		}
+		for i := range 70 {
+			w.Mkdir(fmt.Sprint(w.Root, "/opt/a", i))
+		}
 		w.Write(w.Root+"/opt/sdk/bin/sdk", "#!/bin/sh\necho it works")
 		putOnPath(w, "/opt/sdk/bin")
 		w.Env = append(w.Env, "HOME=/opt/me")
