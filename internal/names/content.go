@@ -124,7 +124,7 @@ func setsCredential(line string) bool {
 // setsShortName is for a line, or a field of a table in one.
 func setsShortName(field string, inForce bool) bool {
 	field = strings.TrimLeft(field, "\"' \t")
-	name, value, assigns := strings.Cut(field, "=")
+	name, value, assigns := strings.Cut(strings.TrimRight(field, "= \r\n"), "=") // base64 ends so
 	if !assigns || strings.ContainsAny(strings.TrimSpace(name), "<# ") {
 		end := strings.IndexAny(field+" ", ": \t")
 		name, value, assigns = field[:end], strings.TrimLeft(field[end:], " \t"), false

@@ -22,7 +22,7 @@ func TestWithoutTokens(t *testing.T) {
 		"ossrhPass: abc\ngpr.key : abc\ncacheKey: 8\n":            "cacheKey: 8\n",
 		"a = https://me:a'b@example.com/":                         "a = https://example.com/",
 		"#gpr.key=abc\n# BUNDLE_A__B: me:abc\n":                   "",
-		"gpr.key:abc\ngpr.key abc\nrepoPw=abc\n":                  "",
+		"gpr.key:abc==\ngpr.key abc\nrepoPw=abc\n":                "",
 		`a = { url = "x", "pass" = "abc" }`:                       "",
 		`a=https\://me\:abc@example.com/`:                         `a=https\://example.com/`,
 		"proxy = me:abc@example.com:3128\n":                       "",
