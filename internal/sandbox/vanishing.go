@@ -177,14 +177,13 @@ func (s *Sandbox) remindOfHeld(p *Process) (notes []event.Event) {
 	if p == nil || !p.isWatched() {
 		return nil
 	}
-	const mostNamed = 3
 	unseen, missed := held.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}.Reminders()
 	if len(unseen) > 0 {
 		more := ""
-		if len(unseen) > mostNamed {
-			more, unseen = fmt.Sprintf(" and %d more", len(unseen)-mostNamed), unseen[:mostNamed]
+		if len(unseen) > 1 {
+			more = fmt.Sprintf(" and %d more", len(unseen)-1)
 		}
-		notes = event.NotesOn(event.HeldUnseen, more, unseen)
+		notes = event.NotesOn(event.HeldUnseen, more, unseen[:1])
 	}
 	return append(notes, event.NotesOn(event.HeldAndTracked, "", missed)...)
 }

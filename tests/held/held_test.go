@@ -39,7 +39,7 @@ func TestListShowRestoreAndDrop(t *testing.T) {
 		w.Jail("held").OK().Says("nothing is held")
 		w.Inside("echo first > .mcp.json; mkdir .claude; echo hook > .claude/settings.json").OK()
 		w.Inside(`printf 'second\033[2J\n' > .mcp.json`).OK()
-		w.Inside("true").OK().Says("jail still holds .mcp.json .claude from", "jail held")
+		w.Inside("true").OK().Says("jail still holds .mcp.json and 1 more from", "jail held")
 		w.Inside("true").OK().Says("jail still holds")
 		w.Jail("held").OK().Says(".claude", ".mcp.json", "protected name")
 		w.Inside("true").OK().Omits("jail:")

@@ -101,6 +101,7 @@ func TestOnlyWhatAProcessHasOpenStaysInAView(t *testing.T) {
 func TestADeletionThatStaysInAViewIsToldOnce(t *testing.T) {
 	w := newRepository(t, "mkdir -p .claude/sub; echo 1 >.claude/sub/a.md; git add .; git commit -qm 1")
 	w.join("cd .claude/sub; rm a.md; " + inBackground).OK().Says("a.md")
+	w.Jail("held").OK() // which ends the reminder
 	w.join("true").OK().Omits("a.md")
 }
 
@@ -109,6 +110,7 @@ func TestUndoBesideAProcessBringsTheHooksBack(t *testing.T) {
 		printf '#!/bin/sh\necho checked\n' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
 	w.leave(restless, "--checkpoint")
 	w.join("rm -rf .git .vscode").Says("hooks")
+	w.Jail("held").OK() // which ends the reminder
 	w.join("true").OK().Omits("hooks")
 	w.Jail("undo", "-y").OK()
 	w.join("echo e >>a; git commit -am e").OK().Says("checked", "1 file changed").Omits(".sample")
