@@ -16,8 +16,8 @@ type Redactor struct {
 	needles []needle // longest first
 }
 
-// A needle is one spelling of a value, and what takes its place.
-type needle struct{ real, standIn []byte }
+// A needle is one spelling of a value, and what takes its place. plain is that spelling unescaped.
+type needle struct{ real, plain, standIn []byte }
 
 // addForms adds the spellings in which a server is likely to echo a value.
 func (s *Redactor) addForms(value, standIn string) {
@@ -56,7 +56,7 @@ func (s *Redactor) with(real, standIn string) *Redactor {
 		return s
 	}
 	padded := standIn + strings.Repeat("x", max(0, len(real)-len(standIn)))
-	needles := append(slices.Clone(s.needles), needle{[]byte(real), []byte(padded[:len(real)])})
+	needles := append(slices.Clone(s.needles), needle{[]byte(real), unescaped(nil, []byte(real)), []byte(padded[:len(real)])})
 	slices.SortStableFunc(needles, func(a, b needle) int { return len(b.real) - len(a.real) })
 	return &Redactor{needles}
 }
@@ -72,6 +72,26 @@ func (s *Redactor) Bytes(b []byte) {
 			rest = rest[i+copy(rest[i:], n.standIn):]
 		}
 	}
+	plain := s.unescaped(b)
+	for _, n := range s.needles {
+		if n.isIn(plain) {
+			n.overwriteEscaped(b, plain)
+			plain = unescaped(plain[:0], b)
+		}
+	}
+}
+
+// unescaped returns nothing for a text in which only the needles' own spellings can be.
+func (s *Redactor) unescaped(b []byte) []byte {
+	if len(s.needles) == 0 || !bytes.ContainsAny(b, escapeMarks) {
+		return nil
+	}
+	return unescaped(make([]byte, 0, len(b)), b)
+}
+
+// isIn is for an unescaped text. A value that is mostly escapes itself would match too much.
+func (n needle) isIn(plain []byte) bool {
+	return len(n.plain) >= MinValue && bytes.Contains(plain, n.plain)
 }
 
 func (s *Redactor) String(text string) string {
@@ -98,7 +118,8 @@ func (s *Redactor) Finds(source io.Reader) (bool, error) {
 	for piece := make([]byte, 32<<10); ; {
 		size, err := source.Read(piece)
 		text = append(append(text[:0], text[max(0, len(text)-s.reach()):]...), piece[:size]...)
-		if slices.ContainsFunc(s.needles, func(n needle) bool { return bytes.Contains(text, n.real) }) {
+		plain := s.unescaped(text)
+		if slices.ContainsFunc(s.needles, func(n needle) bool { return bytes.Contains(text, n.real) || n.isIn(plain) }) {
 			return true, nil
 		}
 		if err == io.EOF { //nolint:errorlint // a wrapped one is a stream that broke off
@@ -114,7 +135,7 @@ func (s *Redactor) reach() int {
 	if len(s.needles) == 0 {
 		return 0
 	}
-	return len(s.needles[0].real) - 1
+	return len(s.needles[0].real) * longestEscape
 }
 
 // word returns how many bytes at the end of b could be part of some token. That does not
@@ -122,7 +143,7 @@ func (s *Redactor) reach() int {
 func (s *Redactor) word(b []byte) (n int) {
 	inToken := func(c byte) bool {
 		inNeedle := func(n needle) bool { return bytes.IndexByte(n.real, c) >= 0 }
-		return strings.IndexByte(digits+lower+upper+"+/=_-.%", c) >= 0 || slices.ContainsFunc(s.needles, inNeedle)
+		return strings.IndexByte(digits+lower+upper+`+/=_-.%\&#;`, c) >= 0 || slices.ContainsFunc(s.needles, inNeedle)
 	}
 	for n < min(len(b), s.reach()) && inToken(b[len(b)-1-n]) {
 		n++
@@ -143,8 +164,8 @@ func (s *Redactor) shortWord() int {
 const wordTimeout = 200 * time.Millisecond
 
 // Reader redacts a stream, wherever its pieces are cut. It passes each on at once, but for an
-// unfinished word. When the source pauses, a short word goes on. A message's end ends any word.
-// Nothing of that depends on a value, or a command could test guesses with an echo.
+// unfinished word and wrapped base64. When the source pauses, whole lines and a short word go on.
+// A message's end ends any word. Nothing of that depends on a value, or a command could test guesses with an echo.
 func (s *Redactor) Reader(source io.Reader, framing Framing) io.Reader {
 	return &reader{redactor: s, source: source, framing: framing, piece: make([]byte, 32<<10), arrived: make(chan arrival, 1)}
 }
@@ -194,9 +215,9 @@ func (r *reader) fill() {
 			r.message.advance(r.piece[:got.size])
 		}
 	}
-	word := r.redactor.word(r.text)
+	word, held := r.redactor.word(r.text), r.redactor.wrapped(r.text)
 	if r.framing == LengthPrefixed {
-		word = int(min(int64(word), r.message.arrived))
+		word, held = int(min(int64(word), r.message.arrived)), int(min(int64(held), r.message.arrived))
 	}
 	mayPass := r.framing == ByPause || word <= r.redactor.shortWord()
 	switch {
@@ -205,7 +226,7 @@ func (r *reader) fill() {
 	case !inTime && mayPass:
 		r.ready = len(r.text)
 	default:
-		r.ready = len(r.text) - word
+		r.ready = len(r.text) - held
 	}
 }
 

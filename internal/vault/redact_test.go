@@ -66,6 +66,35 @@ func TestEchoesAreRedactedInEachSpelling(t *testing.T) {
 	}
 }
 
+func TestEscapesAndLineBreaksHideNoEcho(t *testing.T) {
+	_, s := lent(t)
+	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 45) + token))
+	echoes := map[string]string{} // with a part that must go
+	for _, escapes := range []string{`\/ \u002B`, `\\/ \\u002b`, `\x2f \x2b`, "%2f %2b", "%252F %252B", "&#x2F; &#43;", "&sol; &plus;", "&amp;#47; +"} {
+		slash, plus, _ := strings.Cut(escapes, " ")
+		echoes[strings.NewReplacer("/", slash, "+", plus).Replace(token)] = "made"
+	}
+	for _, lineBreak := range []string{"\n", "\r\n", "\n    ", `\n`, "%0D%0A", "&#10;"} {
+		echoes[encoded[:76]+lineBreak+encoded[76:]] = encoded[68:76]
+	}
+	for echo, part := range echoes {
+		whole := s.String(echo)
+		if strings.Contains(whole, part) || len(whole) != len(echo) || strings.Count(whole, "\n") != strings.Count(echo, "\n") {
+			t.Errorf("%q became %q", echo, whole)
+		}
+		if got, _ := io.ReadAll(s.Reader(iotest.OneByteReader(strings.NewReader(echo)), Unframed)); string(got) != whole {
+			t.Errorf("as a stream, %q became %q", echo, got)
+		}
+		if found, _ := s.Finds(iotest.OneByteReader(strings.NewReader(echo))); !found {
+			t.Errorf("%q is not found", echo)
+		}
+	}
+	const harmless = "100% \\u12 &amp &#; &#x110000; \\ %2f\n  a\\"
+	if got := s.String(harmless); got != harmless {
+		t.Errorf("%q became %q", harmless, got)
+	}
+}
+
 func TestHeaders(t *testing.T) {
 	loan, s := lent(t)
 	basic := func(password string) string {
@@ -124,6 +153,7 @@ func pieces(text string, sizes []byte) (whole string, cut []string) {
 
 func FuzzStream(f *testing.F) {
 	f.Add("a$$ b$", []byte{1, 5, 0, 30, 1, 1, 40})
+	f.Add(`%25\u00&#x$&amp;\`+"\n $", []byte{2, 3, 4})
 	f.Add(strings.Repeat("x", 70000)+"$", []byte{200})
 	_, s := lent(f)
 	f.Fuzz(func(t *testing.T, text string, sizes []byte) {
