@@ -96,7 +96,10 @@ func TestNamed(t *testing.T) {
 		{"alias.x", "-c core.pager=etc/tool log", "etc/tool"},
 		{"alias.x", `!cat run | sh; eval "$(cat etc/ssh)"`, "etc/ssh,run"},
 		{"alias.x", "!cat run | less; perl -pi -e s/a/b/ run; sh etc/ssh run", "etc/ssh"},
-		{"alias.x", "!cd -- etc; bash -O extglob ssh; python3 -W ignore notes", "etc/extglob,etc/ignore,etc/notes,etc/ssh"},
+		{"alias.x", "!cd -- etc; bash -O extglob ssh; python3 -W ignore notes", "etc/ignore,etc/notes,etc/ssh"},
+		{"alias.x", "!bash -O extglob a; sh +e b; bash +o posix c; bash --rcfile d e", "a,b,c,d,e"},
+		{"remote.url", "ext::bin/my% tunnel %S", "bin/my tunnel"},
+		{"remote.pushurl", "ext::sh tunnel %S", "tunnel"},
 		{"core.hookspath", "%(prefix)//hooks", "/hooks/"},
 		{"core.hookspath", "~root/hooks", "/root/hooks/"},
 		{"core.hookspath", "~not-in-passwd/hooks", "/home/hooks/"},
@@ -116,6 +119,16 @@ func TestNamed(t *testing.T) {
 	scripts, dirs := new(Loader).Named([]Setting{{Section: "core", Name: "hookspath", Value: "."}}, tree)
 	if !slices.Contains(scripts, tree+"/pre-commit") || len(dirs) > 0 {
 		t.Errorf("hooks at the top: %q, %q", scripts, dirs)
+	}
+}
+
+func TestASubmodulesUpdateCommandRunsInIt(t *testing.T) {
+	tree := madeBy(t, "git init -q; git config -f .gitmodules submodule.lib.path libs/a")
+	for name, want := range map[string]string{"lib": "/libs/a/update", "other": "/other/update"} {
+		scripts, _ := new(Loader).Named([]Setting{{Section: "submodule", Subsection: name, Name: "update", Value: "!./update"}}, tree)
+		if !slices.Contains(scripts, tree+want) {
+			t.Errorf("%s: got %q", name, scripts)
+		}
 	}
 }
 

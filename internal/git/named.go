@@ -16,6 +16,9 @@ import (
 func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []string) {
 	for _, s := range settings {
 		value := strings.TrimPrefix(s.Value, ":(optional)")
+		for _, line := range extCommands(s) {
+			scripts = append(scripts, scriptSearch{Loader: l, tree: tree, dir: tree, arguments: true}.inLine(line)...)
+		}
 		switch useOf(s) {
 		case unused:
 			if s.Section == "alias" { // as in rebase --exec
@@ -23,7 +26,7 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 			}
 		case command, ifBang:
 			// An alias's arguments are mostly the files that it works on.
-			search := scriptSearch{Loader: l, tree: tree, dir: tree, arguments: s.Section != "alias"}
+			search := scriptSearch{Loader: l, tree: tree, dir: l.runsIn(s, tree), arguments: s.Section != "alias"}
 			line := strings.TrimPrefix(value, "!")
 			for _, reading := range slices.Compact([]string{line, withDefaults(line)}) {
 				scripts = append(scripts, search.inLine(reading)...)
@@ -48,6 +51,31 @@ func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []str
 	}
 	scripts = slices.DeleteFunc(scripts, func(path string) bool { return resolveIn(l.fs(), path).IsDir() })
 	return tidy(scripts), tidy(hookDirs)
+}
+
+// extCommands returns, as shell lines, the commands of the ext:: addresses in a setting.
+func extCommands(s Setting) (lines []string) {
+	for _, address := range []string{s.Subsection, s.Value} {
+		if line, isExt := strings.CutPrefix(address, "ext::"); isExt {
+			lines = append(lines, strings.ReplaceAll(line, "% ", `\ `))
+		}
+	}
+	return lines
+}
+
+// runsIn returns the working directory of a setting's command. A submodule's runs in that submodule.
+func (l *Loader) runsIn(s Setting, tree string) string {
+	if s.Section != "submodule" {
+		return tree
+	}
+	content, _ := l.fs().ReadSmall(tree + "/.gitmodules")
+	modules, _ := Parse(string(content))
+	modules = slices.DeleteFunc(modules, func(m Setting) bool { return m.Subsection != s.Subsection })
+	path := cmp.Or(Last(modules, "submodule.*.path").Value, s.Subsection)
+	if !filepath.IsLocal(path) { // git refuses such a path
+		return tree
+	}
+	return filepath.Join(tree, path)
 }
 
 // tidy sorts paths and drops repeats. It leaves "..", whose meaning depends on links.
@@ -204,10 +232,14 @@ func (s scriptSearch) shellRuns(args []string) []string {
 	inline := false
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
+		case arg == "--rcfile", arg == "--init-file":
+			if i+1 < len(args) {
+				return append(s.file(args[i+1]), s.shellRuns(args[i+2:])...)
+			}
 		case strings.HasPrefix(arg, "--"):
-		case arg[0] == '-':
+		case arg[0] == '-', arg[0] == '+':
 			inline = inline || strings.Contains(arg, "c")
-			i += strings.Count(arg, "o") // as in -o pipefail
+			i += strings.Count(strings.ToLower(arg), "o") // as in -o pipefail
 		case inline:
 			return s.inLine(arg)
 		default:
