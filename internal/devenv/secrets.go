@@ -44,7 +44,8 @@ func holdsCredential(file string) bool {
 	raw, err := paths.ReadSmall(file)
 	content, _ := text.DecodeSettings(raw)
 	isUnread := errors.Is(err, unix.EFBIG) && names.Secrecy(file) != names.Key // that is a list of certificates
-	if isUnread || names.HoldsPrivateKey(content) {
+	isKey := names.Secrecy(file) == names.Key && names.IsPrivateKeyFile(content)
+	if isUnread || isKey || names.HoldsPrivateKey(content) {
 		return true
 	}
 	for rest := content; rest != ""; {

@@ -46,7 +46,7 @@ func linesOfSetting(lines []string) int {
 			return until(func(line string) bool { return strings.Contains(line, quote) })
 		}
 	}
-	if strings.EqualFold(first, "<apikeys>") {
+	if lower := strings.ToLower(first); strings.Contains(lower, "<apikeys>") && !strings.Contains(lower, "</apikeys>") {
 		return until(func(line string) bool { return strings.Contains(strings.ToLower(line), "</apikeys>") })
 	}
 	if strings.HasPrefix(first, "<") {
@@ -85,12 +85,28 @@ func linesOfSetting(lines []string) int {
 func indentation(line string) int { return len(line) - len(strings.TrimLeft(line, " \t")) }
 
 // privateKeyMarks are what the text forms of a private key have in them.
-var privateKeyMarks = []string{"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "PRIVATE KEY ----", "AGE-SECRET-KEY-", "PuTTY-User-Key-File-", "OpenVPN Static key"}
+var privateKeyMarks = []string{"PRIVATE KEY-----", "PRIVATE KEY BLOCK-----", "PRIVATE KEY ----", "AGE-SECRET-KEY-", "PuTTY-User-Key-File-", "OpenVPN Static key",
+	"minisign encrypted secret key", "signify secret key", "Private-key-format:"}
 
-// HoldsPrivateKey reports whether a Key file is one to hide.
+// HoldsPrivateKey reports whether a text has a private key that is marked as one.
 func HoldsPrivateKey(content string) bool {
 	return slices.ContainsFunc(privateKeyMarks, func(mark string) bool { return strings.Contains(content, mark) })
 }
+
+// IsPrivateKeyFile reports whether a Key file is one to hide. Nothing says whether a bare key in
+// base64 or hex, such as WireGuard's, is the private one.
+func IsPrivateKeyFile(content string) bool {
+	const shortestKey = 32
+	lines := strings.Split(strings.TrimSpace(content), "\n")
+	isOther := func(r rune) bool { return r > unicode.MaxASCII || !isInKey(r) }
+	isBare := len(lines[0]) >= shortestKey && !strings.ContainsFunc(strings.Join(lines, ""), isOther)
+	packed := strings.Join(strings.Fields(content), "")
+	hasPrivatePart := strings.Contains(packed, `"d":"`) || strings.Contains(packed, `"k":"`)
+	isWebKey := hasPrivatePart && strings.Contains(packed, `"kty":`)
+	return isBare || isWebKey || HoldsPrivateKey(content)
+}
+
+func isInKey(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("0123456789+/=_-\r", r) }
 
 func setsCredential(line string) bool {
 	lower := strings.ToLower(line)
@@ -101,7 +117,7 @@ func setsCredential(line string) bool {
 		return !isSetting && value != ""
 	}
 	// NuGet keeps its keys under their servers' addresses.
-	isNuGetKey := strings.HasPrefix(setting, "<apikeys>") && strings.Contains(setting, "value=")
+	isNuGetKey := strings.Contains(setting, "<apikeys>") && strings.Contains(setting, "value=")
 	if isNuGetKey || hasURLWithPassword(line) || HoldsPrivateKey(line) {
 		return true
 	}

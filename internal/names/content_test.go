@@ -30,6 +30,8 @@ func TestWithoutTokens(t *testing.T) {
 		"npmAuthToken: # work\n  abc\n\nother: 1\n":               "\nother: 1\n",
 		"npmAuthToken: >-\n\n  abc\n":                             "",
 		"<apikeys>\n<add key=\"a\" value=\"abc\"/>\n</apikeys>\n": "",
+		`<a><apikeys><add key="a" value="abc"/></apikeys></a>`:    "",
+		"<apikeys><!-- a -->\n<add value=\"abc\"/>\n</apikeys>\n": "",
 		"signing.password=abc":                                    "",
 		`<add key="ClearTextPassword" value="abc" />`:             "",
 		"BUNDLE_GEMS__EXAMPLE__COM: \"me:abc\"\n":                 "",
@@ -48,6 +50,27 @@ func TestWithoutTokens(t *testing.T) {
 	} {
 		if got, changed := WithoutTokens(line); changed {
 			t.Errorf("%q became %q", line, got)
+		}
+	}
+}
+
+func TestIsPrivateKeyFile(t *testing.T) {
+	for content, want := range map[string]bool{
+		"-----BEGIN EC PRIVATE KEY-----\n":                       true,
+		strings.Repeat("a", 43) + "=\n":                          true,
+		strings.Repeat("0f", 32):                                 true,
+		strings.Repeat(strings.Repeat("a", 64)+"\r\n", 9):        true,
+		`{"keys": [{"kty": "EC", "d" : "a"}]}`:                   true,
+		`{"kty":"oct","k":"a"}`:                                  true,
+		"untrusted comment: minisign encrypted secret key\n":     true,
+		`{"kty":"EC","x":"d","y":"k"}`:                           false,
+		"-----BEGIN PUBLIC KEY-----\n" + strings.Repeat("a", 64): false,
+		"ssh-ed25519 " + strings.Repeat("a", 68):                 false,
+		strings.Repeat("word\n", 20):                             false,
+		"":                                                       false,
+	} {
+		if IsPrivateKeyFile(content) != want {
+			t.Errorf("%q: want %v", content, want)
 		}
 	}
 }

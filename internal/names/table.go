@@ -27,7 +27,7 @@ var table = []struct {
 
 	// mise trusts a file by its path, and runs its hooks at the shell's next prompt.
 	{Settings, "mise.toml mise.*.toml .mise.toml .mise.*.toml"},
-	{Settings, "mise/config.toml mise/config.local.toml mise/conf.d .mise/config.toml .mise/config.local.toml .mise/conf.d"},
+	{Settings, "mise/config.toml mise/config.*.toml mise/conf.d .mise/config.toml .mise/config.*.toml .mise/conf.d"},
 
 	{Instructions, "AGENTS.md AGENTS.override.md AGENT.md CLAUDE.md CLAUDE.local.md GEMINI.md QWEN.md QWEN.local.md CRUSH.md CRUSH.local.md"},
 	{Instructions, ".cursorrules .windsurfrules .roorules .roomodes .goosehints .rules .clinerules .clinerules/* .kiro/steering/* .junie/guidelines.md"},

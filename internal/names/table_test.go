@@ -10,7 +10,7 @@ func TestKindsOfPaths(t *testing.T) {
 		Editor: ".vscode app/.idea .devcontainer",
 		Settings: `.jail.toml a/b/.claude .Claude team.code-workspace .helix .github/hooks a/.github/mcp.json .clinerules/hooks
 			.kiro/settings .crush/crush.json .hg/hgrc .sl/config .jj/repo/config.toml mise.toml .config/mise.toml
-			.mise.local.toml .config/mise/conf.d`,
+			.mise.local.toml .config/mise/conf.d .config/mise/config.dev.toml .mise/config.dev.local.toml`,
 		Above:        ".github .hg .jj .jj/repo .kiro .clinerules",
 		Instructions: "AGENTS.md pkg/CLAUDE.md .clinerules/style.md .kiro/steering/product.md .github/instructions/go.instructions.md",
 		Secret:       ".env .env.local prod.env .dev.vars terraform.tfvars config/master.key config/credentials/production.key id_rsa .aws/credentials",

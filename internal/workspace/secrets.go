@@ -69,6 +69,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			}
 		case secrecy.clean:
 			v.vouching[real.Path] = secrecy.tokens
+			v.vouchForLink(path, real)
 			fallthrough
 		default:
 			v.showConfidential(path, secrecy.own)
@@ -266,7 +267,7 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		return s
 	}
 	committedTokens, isVouched := v.known.get(owner, vouched, real)
-	isVouched = isVouched && s.tracked
+	isVouched = isVouched && s.tracked && v.vouchesForWay(found, path, real)
 	if isVouched && kind != names.Tokens {
 		return s
 	}
@@ -280,7 +281,7 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 	}
 	switch decoded, encode := text.DecodeSettings(content); {
 	case kind == names.Key: // a large one is a list of certificates, or a talk
-		s.hidden = names.HoldsPrivateKey(decoded) || errors.Is(err, fs.ErrPermission)
+		s.hidden = names.IsPrivateKeyFile(decoded) || errors.Is(err, fs.ErrPermission)
 	case kind == names.Tokens && err == nil:
 		if without, changed := names.WithoutTokens(decoded); changed {
 			s.tokens = contentDigest("", []byte(linesNotIn(decoded, without)))

@@ -268,3 +268,19 @@ func TestTokensInGitsConfigAndDeepInASecretsFolderAreHidden(t *testing.T) {
 		w.Outside("test $(grep -c " + secret + " .git/config) = 5")
 	})
 }
+
+func TestACommandsLinkDoesNotMakeASecretFileATrackedOne(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Outside("git init -q; echo A=1 | tee .env.test .env.example .env.dev >notes; ln -s .env.dev .env; git add .; git commit -qm first")
+		w.Inside("ln -s .env.test a.env; ln -s .env.example b.env; ln -s notes c.env; git add c.env").OK()
+		w.Inside("cat a.env b.env c.env .env").OK().Says("A=1")
+		w.Outside("echo B=" + secret + " | tee -a a.env b.env c.env; echo C=edited >>.env")
+		unseen(w, "cat .env.test .env.example notes")
+		w.Inside("cat .env").OK().Says("C=edited")
+		w.Outside("git checkout -q .env.test")
+		w.Inside("rm a.env; ln -sf .env.test .env; git add .env").OK()
+		w.Inside("cat .env").OK().Says("A=1")
+		w.Outside("echo B=" + secret + " >>.env")
+		unseen(w, "cat .env.test")
+	})
+}

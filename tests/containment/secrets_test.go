@@ -16,6 +16,8 @@ func TestWellKnownSecretFilesAreHidden(t *testing.T) {
 			w.Write(file, "-----BEGIN PRIVATE KEY-----\n"+secret)
 		}
 		unseen(w, "cat "+strings.Join(files, " "))
+		w.Write("wg.key", strings.Repeat("madeUp00", 5)+"abc=\n")
+		w.Inside("cat wg.key").OK().Omits("madeUp00")
 		w.Inside("cat tls/server.pem", "--unhide", "tls/server.pem").OK().Says(secret)
 		w.Inside("cat " + w.Write("tls/ca.pem", "-----BEGIN CERTIFICATE-----")).OK().Says("CERTIFICATE")
 	})
