@@ -48,6 +48,7 @@ func confined(tb testing.TB, o Options, work func(listener *os.File)) {
 // The main thread never ends, so it must not be the one that gets a filter.
 func init() { runtime.LockOSThread() }
 
+// The calls to report are ones that a container allows, since its refusal would outrank a notification.
 func TestKernelAndSupervisor(t *testing.T) {
 	o := Options{Notify: true, Trace: true, Deny: []string{"mkdirat"}}
 	dir := t.TempDir()
@@ -75,7 +76,11 @@ func TestKernelAndSupervisor(t *testing.T) {
 			}
 		}
 		bare := func(number uintptr) error { _, _, errno := unix.Syscall(number, 0, 0, 0); return errno }
-		expect("io_uring", bare(unix.SYS_IO_URING_SETUP), unix.EPERM)
+		netlink := func() error { // unix.Socket would keep the goroutine that answers off a single core
+			_, _, errno := unix.Syscall(unix.SYS_SOCKET, unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_GENERIC)
+			return errno
+		}
+		expect("netlink", netlink(), unix.EPROTONOSUPPORT)
 		expect("clone3", bare(unix.SYS_CLONE3), unix.ENOSYS)
 		expect("an unknown call", bare(999), unix.ENOSYS)
 		expect("TIOCSTI", unix.IoctlSetInt(-1, unix.TIOCSTI, 0), unix.EPERM)
@@ -85,12 +90,12 @@ func TestKernelAndSupervisor(t *testing.T) {
 		stopped.Store(true)
 		serving.Wait()
 		listener.Close()
-		expect("io_uring with no listener", bare(unix.SYS_IO_URING_SETUP), unix.ENOSYS)
+		expect("netlink with no listener", netlink(), unix.ENOSYS)
 		_, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, 0)
 		expect("taking the listener's place", errno, unix.EBUSY)
 	})
 	want := []Denial{
-		{Name: "io_uring_setup", Cause: spec.IOURing, Routine: true, Fix: spec.Fix{Flag: "--allow-syscall", Value: "io_uring_setup,io_uring_enter,io_uring_register"}},
+		{Name: "socket", Cause: spec.SocketFamily, Routine: true, Fix: spec.Fix{Flag: "--allow-syscall", Value: "socket"}},
 		{Name: "ioctl", Cause: spec.TakesTerminal},
 		{Name: "mkdirat", Cause: spec.PolicyDeniesCall},
 	}

@@ -35,6 +35,18 @@ var features = map[string][]refusal{
 		{unix.SYS_CLONE, unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWNET, unix.EPERM},
 		{unix.SYS_UNSHARE, 0, unix.EPERM},
 	},
+	// Some of the other calls that Docker's profile refuses.
+	"rare-calls": {
+		{unix.SYS_IO_URING_SETUP, 0, unix.EPERM},
+		{unix.SYS_BPF, 0, unix.EPERM},
+		{unix.SYS_KEYCTL, 0, unix.EPERM},
+		{unix.SYS_ADD_KEY, 0, unix.EPERM},
+		{unix.SYS_PERF_EVENT_OPEN, 0, unix.EPERM},
+		{unix.SYS_USERFAULTFD, 0, unix.EPERM},
+		{unix.SYS_PIDFD_GETFD, 0, unix.EPERM},
+		{unix.SYS_SETNS, 0, unix.EPERM},
+		{unix.SYS_MOUNT, 0, unix.EPERM},
+	},
 	// As under Ubuntu's AppArmor rule, where a user namespace can be made but not used.
 	"capabilities": {
 		{unix.SYS_UNSHARE, unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS, unix.EPERM},
