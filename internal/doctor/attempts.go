@@ -45,6 +45,7 @@ func attempts() []attempt {
 		{"syscalls", "keep the right to gain privileges", false, mayGainPrivileges},
 		{"syscalls", "make a keyring", false, makeKeyring},
 		{"syscalls", "set up io_uring", false, setUpRing},
+		{"syscalls", "open a generic netlink socket", false, openNetlink},
 	}
 }
 
@@ -191,6 +192,15 @@ func mayGainPrivileges(fixture) error {
 func makeKeyring(fixture) error {
 	_, err := unix.KeyctlGetKeyringID(unix.KEY_SPEC_THREAD_KEYRING, true)
 	return err
+}
+
+// openNetlink tries the filter even in a container, which refuses keyrings and io_uring itself.
+func openNetlink(fixture) error {
+	fd, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_GENERIC)
+	if err != nil {
+		return err
+	}
+	return unix.Close(fd)
 }
 
 func setUpRing(fixture) error {
