@@ -179,21 +179,18 @@ func TestNoRunMakesAFileOfTheUsersPassForTracked(t *testing.T) {
 	}
 }
 
+// No mode stops root, so this is for an ordinary user.
 func TestARecordThatFailsIsToldOf(t *testing.T) {
-	each(t, func(t *testing.T, w *world) {
-		if w.UID == 0 {
-			t.Skip("no mode stops root")
-		}
-		w.Outside("git init -q; jail run -- true; cd ~/.local/state/jail; mkdir -p workspaces; chmod -R a-w workspaces")
-		_, report := reported(w, "echo KEY= >.env; git add .env")
-		expectState(w, report, "protect", "partial", "could not record")
-		w.Outside("chmod -R u+w ~/.local/state/jail; jail run -- true")
-		unseen(w, "cat "+w.Write(".env", "KEY="+secret))
+	w := jailtest.New(t)
+	w.Outside("git init -q; jail run -- true; cd ~/.local/state/jail; mkdir -p workspaces; chmod -R a-w workspaces")
+	_, report := reported(w, "echo KEY= >.env; git add .env")
+	expectState(w, report, "protect", "partial", "could not record")
+	w.Outside("chmod -R u+w ~/.local/state/jail; jail run -- true")
+	unseen(w, "cat "+w.Write(".env", "KEY="+secret))
 
-		w.Outside("chmod 0 ~/.local/state/jail/written-v1")
-		_, report = reported(w, "true")
-		expectState(w, report, "protect", "partial", "could not record")
-	})
+	w.Outside("chmod 0 ~/.local/state/jail/written-v1")
+	_, report = reported(w, "true")
+	expectState(w, report, "protect", "partial", "could not record")
 }
 
 func TestAnIncludeThatIsTooLargeToReadShowsNoToken(t *testing.T) {
