@@ -44,7 +44,7 @@ func holdsCredential(file string) bool {
 	raw, err := paths.ReadSmall(file)
 	content, _ := text.DecodeSettings(raw)
 	isUnread := errors.Is(err, unix.EFBIG) && names.Secrecy(file) != names.Key // that is a list of certificates
-	isKey := names.Secrecy(file) == names.Key && names.IsPrivateKeyFile(content)
+	isKey := names.Secrecy(file) == names.Key && names.IsPrivateKeyFile(file, content)
 	if isUnread || isKey || names.HoldsPrivateKey(content) {
 		return true
 	}

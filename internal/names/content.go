@@ -1,6 +1,7 @@
 package names
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -93,9 +94,9 @@ func HoldsPrivateKey(content string) bool {
 	return slices.ContainsFunc(privateKeyMarks, func(mark string) bool { return strings.Contains(content, mark) })
 }
 
-// IsPrivateKeyFile reports whether a Key file is one to hide. Nothing says whether a bare key in
-// base64 or hex, such as WireGuard's, is the private one.
-func IsPrivateKeyFile(content string) bool {
+// IsPrivateKeyFile reports whether a Key file is one to hide. Only its name can say that a bare
+// key in base64 or hex, such as WireGuard's, is the public one.
+func IsPrivateKeyFile(path, content string) bool {
 	const shortestKey = 32
 	lines := strings.Split(strings.TrimSpace(content), "\n")
 	isOther := func(r rune) bool { return r > unicode.MaxASCII || !isInKey(r) }
@@ -103,7 +104,15 @@ func IsPrivateKeyFile(content string) bool {
 	packed := strings.Join(strings.Fields(content), "")
 	hasPrivatePart := strings.Contains(packed, `"d":"`) || strings.Contains(packed, `"k":"`)
 	isWebKey := hasPrivatePart && strings.Contains(packed, `"kty":`)
-	return isBare || isWebKey || HoldsPrivateKey(content)
+	isBarePrivate := isBare && !isNamedPublic(path)
+	return isBarePrivate || isWebKey || HoldsPrivateKey(content)
+}
+
+// isNamedPublic is true of public.key and server_pubkey.pem, but not of public-api.key.
+func isNamedPublic(path string) bool {
+	name := strings.ToLower(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	words := strings.FieldsFunc(strings.TrimSuffix(name, "key"), func(r rune) bool { return !unicode.IsLetter(r) })
+	return len(words) > 0 && slices.Contains([]string{"pub", "public"}, words[len(words)-1])
 }
 
 func isInKey(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("0123456789+/=_-\r", r) }
@@ -173,7 +182,15 @@ func assignsLiteral(rest string) bool {
 
 func isLiteral(value string) bool {
 	isVariable := strings.HasPrefix(value, "$") || strings.HasPrefix(value, "%")
-	return !isVariable && !slices.Contains([]string{"", "true", "false"}, value)
+	return !isVariable && !isVersionRange(value) && !slices.Contains([]string{"", "true", "false"}, value)
+}
+
+// isVersionRange is for a dependency that is named like a secret, as in "minipass: ^3.0.0".
+func isVersionRange(value string) bool {
+	version := strings.TrimLeft(value, "^~>=")
+	isNumbers := strings.Contains(version, ".") && strings.Trim(version, "0123456789.x") == ""
+	isRange := isNumbers && version != value
+	return isRange || value == "*"
 }
 
 // hasURLWithPassword knows every scheme, such as that of a database.

@@ -32,6 +32,7 @@ func TestWithoutTokens(t *testing.T) {
 		"<apikeys>\n<add key=\"a\" value=\"abc\"/>\n</apikeys>\n": "",
 		`<a><apikeys><add key="a" value="abc"/></apikeys></a>`:    "",
 		"<apikeys><!-- a -->\n<add value=\"abc\"/>\n</apikeys>\n": "",
+		"password=1.2\npassword=^1234\n":                          "",
 		"signing.password=abc":                                    "",
 		`<add key="ClearTextPassword" value="abc" />`:             "",
 		"BUNDLE_GEMS__EXAMPLE__COM: \"me:abc\"\n":                 "",
@@ -45,6 +46,7 @@ func TestWithoutTokens(t *testing.T) {
 		"//npm.example.com/:_authToken=${NPM_TOKEN}\n", "always-auth=true\n", `<add key="a" value="b" />`, "keyAlias=a\n", "@secret:registry=https://npm.example.com/\n",
 		"a=https://me:${T}@example.com/", "a=https://${T}:x-oauth-basic@example.com/", "a=https://${T:-}:@example.com/",
 		"a = ['https://example.com','me@example.com']", "# key=value\n# first pass: x\n", "proxy=http://${U}:${P}@example.com\n", "a: b\n  c\n", "cp a.key b\n",
+		"  minipass: ^3.0.0\n", "  express-jwt: \"*\"\n", "  jsonwebtoken: ~9.0\n",
 		"args=-a \\\n  -b\n", "<add key=\"a\"\n value=\"b\" />\n", "secrets:\n  url: x\n",
 		"BUNDLE_BUILD__PG: \"--with-pg\"\n", "repo = ssh://git@example.com/a\n", "url = https://example.com/@scope/a\n",
 	} {
@@ -69,8 +71,16 @@ func TestIsPrivateKeyFile(t *testing.T) {
 		strings.Repeat("word\n", 20):                             false,
 		"":                                                       false,
 	} {
-		if IsPrivateKeyFile(content) != want {
+		if IsPrivateKeyFile("a.key", content) != want {
 			t.Errorf("%q: want %v", content, want)
+		}
+	}
+	for path, want := range map[string]bool{
+		"public.key": false, "wg0.pub.key": false, "a_public_key.pem": false, "PublicKey.pem": false,
+		"public/a.key": true, "public-api.key": true, "pubsub.key": true, "epub.key": true, "key.key": true,
+	} {
+		if IsPrivateKeyFile(path, strings.Repeat("0f", 32)) != want || !IsPrivateKeyFile(path, "-----BEGIN PRIVATE KEY-----") {
+			t.Errorf("%s: want %v", path, want)
 		}
 	}
 }

@@ -281,7 +281,7 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 	}
 	switch decoded, encode := text.DecodeSettings(content); {
 	case kind == names.Key: // a large one is a list of certificates, or a talk
-		s.hidden = names.IsPrivateKeyFile(decoded) || errors.Is(err, fs.ErrPermission)
+		s.hidden = names.IsPrivateKeyFile(path, decoded) || errors.Is(err, fs.ErrPermission)
 	case kind == names.Tokens && err == nil:
 		if without, changed := names.WithoutTokens(decoded); changed {
 			s.tokens = contentDigest("", []byte(linesNotIn(decoded, without)))
