@@ -94,6 +94,10 @@ var (
 	wrappers = strings.Fields("! { if then else elif while until do exec command env nice nohup time timeout xargs eval sudo doas setsid stdbuf ionice")
 	// runners are the arguments after which a program's name follows, as in bundle exec.
 	runners = strings.Fields("exec -exec -execdir --exec run")
+	// runsByName are the programs whose "run" takes a package, a task or an image, and no program's path.
+	runsByName = strings.Fields("go cargo npm pnpm yarn docker podman gh")
+	// gitsFileCommands work on the files that they are given, and run none.
+	gitsFileCommands = strings.Fields("add blame checkout commit diff log ls-files mv reset restore rm show stash status update-index")
 	// shells and interpreters run the file that follows them. A version after the name is ignored.
 	shells       = strings.Fields(". source sh bash dash ash ksh zsh fish")
 	interpreters = strings.Fields("python pypy perl ruby node nodejs tsx ts-node php lua tclsh pwsh Rscript")
@@ -157,7 +161,9 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 	for i, word := range args {
 		// What passed for the program may be the value of a wrapper's option.
 		afterValue := i == 0 && start > 0 && mayTakeValue(words[start-1]) && name != "git"
-		if afterValue || slices.Contains(runners, words[start+i]) {
+		isName := words[start+i] == "run" && slices.Contains(runsByName, name)
+		afterRunner := slices.Contains(runners, words[start+i]) && !isName
+		if afterValue || afterRunner {
 			found = append(found, s.runs(word, args[i+1:])...)
 		}
 	}
@@ -167,6 +173,9 @@ func (s scriptSearch) inCommand(words []string) (found []string) {
 		if isRun && name != "git" && slices.Contains(scriptEndings, filepath.Ext(word)) && isProgram(word) {
 			found = append(found, s.file(word)...)
 		}
+	}
+	if name == "git" && !s.arguments && len(args) > 0 && slices.Contains(gitsFileCommands, args[0]) {
+		args = nil
 	}
 	for _, word := range slices.Concat(words[:start], args) {
 		word = word[strings.IndexByte(word, '=')+1:]
