@@ -19,7 +19,8 @@ type Redactor struct {
 // A needle is one spelling of a value, and what takes its place. plain is that spelling unescaped.
 type needle struct{ real, plain, standIn []byte }
 
-// addForms adds the spellings in which a server is likely to echo a value.
+// addForms adds the spellings in which a server is likely to echo a value. Undoing a reply's escapes
+// does not make these spare: a plus for a space has no mark, and a value's last byte may be one.
 func (s *Redactor) addForms(value, standIn string) {
 	forms := []func(string) string{
 		func(v string) string { return v }, url.QueryEscape, url.PathEscape, inJSON,

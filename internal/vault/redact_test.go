@@ -66,6 +66,16 @@ func TestEchoesAreRedactedInEachSpelling(t *testing.T) {
 	}
 }
 
+func TestEchoesThatUnescapingAloneMisses(t *testing.T) {
+	for _, value := range []string{"made up 0123456789", `made/up0123456789\`} {
+		s := new(Redactor)
+		s.addForms(value, strings.Repeat("x", len(value)))
+		if got := s.String(`"` + url.QueryEscape(value) + `"`); strings.Contains(got, "0123456789") {
+			t.Errorf("%q became %q", value, got)
+		}
+	}
+}
+
 func TestEscapesAndLineBreaksHideNoEcho(t *testing.T) {
 	_, s := lent(t)
 	encoded := base64.StdEncoding.EncodeToString([]byte(strings.Repeat("x", 45) + token))
