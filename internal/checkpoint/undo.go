@@ -199,6 +199,11 @@ func (s Store) Undo(plan *Plan) (out Outcome, err error) {
 	}
 	err = cmp.Or(plan.covers(p.steps), p.checkRoom())
 	if err == nil {
+		var end func()
+		end, err = p.distrust()
+		defer end()
+	}
+	if err == nil {
 		content, _ := json.Marshal(journal) // it has only numbers
 		err = state.WriteFile(s.dir()+"/unfinished", content, 0o600)
 	}
@@ -208,11 +213,6 @@ func (s Store) Undo(plan *Plan) (out Outcome, err error) {
 		return out, err
 	}
 	out = Outcome{Kept: journal.Kept, Left: p.left, Instructions: p.instructions()}
-	end, err := p.distrust()
-	defer end()
-	if err != nil {
-		return out, err
-	}
 	exposure := workspace.BeginExposure(plan.request.Look)
 	defer func() { out.Swept = exposure.Sweep(p.isVetted) }()
 	if err := cmp.Or(p.restore(u), u.relock()); err != nil {

@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"cmp"
-	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
@@ -205,7 +204,7 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 	}
 	g.View.known.save()
 	if err := g.View.known.failure; err != nil && g.writes {
-		w.tell(event.Gap("protect", event.NotRecorded, cmp.Or(errors.Unwrap(err), err).Error()))
+		w.tell(event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error()))
 	}
 	g.configs.settle(s, private, &w.keeper, last.Args, idle, g.moves.now)
 	return append(w.keeper.events, g.gitsFailures(s, private)...)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
@@ -170,7 +171,10 @@ func DistrustIndex(stateDir, tree string, entries []git.Entry) error {
 		}
 	})
 	k.save()
-	return k.failure
+	if k.failure != nil {
+		return fmt.Errorf("cannot record in %s that a command wrote git's index, so no file was changed: %w", stateDir, explain.Innermost(k.failure))
+	}
+	return nil
 }
 
 // NoteContent is for what is about to reach the host from a command or an agent, other than

@@ -193,6 +193,28 @@ func TestARecordThatFailsIsToldOf(t *testing.T) {
 	expectState(w, report, "protect", "partial", "could not record")
 }
 
+func TestNoIndexReachesTheHostUnrecorded(t *testing.T) {
+	const stage, lock = "echo KEY= >.env; git add .env", "cd ~/.local/state/jail; mkdir -p workspaces; chmod -R a-w workspaces"
+	for name, prepare := range map[string]func(w *world) []string{
+		"apply": func(w *world) []string { w.Inside(stage, "--review").OK(); return []string{"apply"} },
+		"undo": func(w *world) []string {
+			w.Outside(stage + "; echo A= >>.env")
+			w.Inside("git rm -qf --cached .env", "--checkpoint").OK()
+			return []string{"undo", "-y"}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			args := prepare(w)
+			w.Outside(lock)
+			w.Jail(args...).Says("cannot record")
+			w.Outside("chmod -R u+w ~/.local/state/jail; git ls-files; find ~/.local/state/jail -name unfinished").Omits(".env", "unfinished")
+			w.Jail(args...).OK()
+			w.Outside("git ls-files").Says(".env")
+		})
+	}
+}
+
 func TestAnIncludeThatIsTooLargeToReadShowsNoToken(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write("more", "[github]\ntoken = "+secret+strings.Repeat("\n", 1<<20))
