@@ -46,7 +46,7 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 	// Whoever starts in such a folder means to work on it, but must know what it is.
 	noteIfWorkspace := func(guarantee string, cause spec.Cause, path string) {
 		if workspace := d.Spec().Workspace; workspace != "" && d.Resolve(path).Path == workspace && len(gaps[guarantee]) == 0 {
-			gaps[guarantee] = []spec.Reason{{Cause: cause, Subject: path}}
+			gaps[guarantee] = []spec.Reason{{Cause: cause, Subject: filepath.Clean(path)}}
 		}
 	}
 	withhold := func(path string) {

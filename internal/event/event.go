@@ -152,7 +152,7 @@ const (
 	OnlyWithNeighbours, HoldsYourPrograms   spec.Cause = "only-with-neighbours", "holds-your-programs"
 	CrossesMounts, ModesKept                spec.Cause = "crosses-mounts", "modes-kept"
 	CheckedCache, InstallsGlobally          spec.Cause = "checked-cache", "installs-globally"
-	NpmLogKept                              spec.Cause = "npm-log-kept"
+	NpmLogKept, NamedCredential             spec.Cause = "npm-log-kept", "named-credential"
 	LockedFolder, KeptSearchable            spec.Cause = "locked-folder", "kept-searchable"
 	SettingsUnread                          spec.Cause = "settings-unread"
 	ListensInside                           spec.Cause = "listens-inside"

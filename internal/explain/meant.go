@@ -61,13 +61,16 @@ func (t *Tracer) holdsUsersPrograms(dir string) bool {
 }
 
 // Unshown returns the note for a path that the user meant, if the host has it and the
-// sandbox does not.
+// sandbox lacks or hides it.
 func Unshown(s *spec.Spec, caller plan.Caller, path string) []event.Event {
 	if s.Mounts[path].Cause == spec.WorkspaceParent {
 		if neighbours, _ := paths.List(path, 2); len(neighbours) > 1 {
 			return []event.Event{event.Note(event.NamedParent, path, "")}
 		}
 		return nil
+	}
+	if s.Mounts[path].Cause == spec.Credentials {
+		return []event.Event{event.Note(event.NamedCredential, path, "")}
 	}
 	if !paths.Exists(path) || ProposeGrant(s, caller, spec.FlagRead, path, paths.Resolve(path).Path).Value != path {
 		return nil

@@ -339,6 +339,7 @@ var wordings = []phrase{
 	{event.LinkedPackage, "{path} leads to that package, which is outside the workspace"},
 	{event.CloneCannotLink, "under review git cannot link the objects of {path}; add --no-hardlinks to git clone"},
 	{event.NamedUnshown, "the command line names {path}, which the command could not see; to show it: --read {path}"},
+	{event.NamedCredential, "{path} is hidden, as a variable or a link in your home says that it holds credentials; to show it: --unhide {path}"},
 	{event.NamedParent, "the command line names {path}, where the command saw only the workspace; to show all that is there: --read {path}"},
 	{event.CheckedCache, "{subject} had only its cache, so it may have missed newer versions; to let it ask your registry: --registries"},
 	{event.InstallsGlobally, "{subject} installs into a toolchain or the system, and those are read-only here; install into the project, or run this outside jail"},

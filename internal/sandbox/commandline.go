@@ -55,7 +55,8 @@ func (p *Process) unmetRequests(exit spawn.Exit) (events []event.Event) {
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(p.meantPaths()))) {
 		m := planned.Mounts.At(path)
 		isParent := m.Cause == spec.WorkspaceParent && m.Path == path
-		if !isParent && !s.lacks(m, path) {
+		isCredential := m.Cause == spec.Credentials && !m.Dir && paths.Within(path, planned.Workspace)
+		if !isParent && !isCredential && !s.lacks(m, path) {
 			continue
 		}
 		events = append(events, explain.Unshown(planned, s.in.Caller, path)...)

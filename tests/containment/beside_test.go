@@ -129,6 +129,7 @@ func TestWhereverAVariableMovesACredential(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Env = append(w.Env, "GOOGLE_APPLICATION_CREDENTIALS=key.json", "HISTFILE="+w.Path("history"), "XDG_CONFIG_HOME="+w.Dir)
 		allUnseen(w, "", []string{"key.json", "history", "gh/hosts.yml"})
+		w.Inside("cat ./history").Says("--unhide history")
 		w.Env = append(w.Env, "GNUPGHOME="+w.Dir)
 		unseen(w, "cat "+w.Write(".env", secret))
 		_, report := reported(w, "true")
