@@ -47,7 +47,9 @@ func FuzzSize(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if n, _, _ := CutNumber(s); size < 0 || size == 0 && n != 0 {
+		n, _, _ := CutNumber(s)
+		roundsToZero := size == 0 && n != 0
+		if size < 0 || roundsToZero {
 			t.Fatalf("%q is %d, which lifts the limit", s, size)
 		}
 		if again, err := ParseSize(strconv.FormatInt(size, 10) + "B"); again != size || err != nil {
@@ -66,7 +68,8 @@ func FuzzDuration(f *testing.F) {
 			return
 		}
 		want, err := time.ParseDuration(s)
-		if got < 0 || err == nil && (got-want).Abs() > time.Millisecond {
+		differs := err == nil && (got-want).Abs() > time.Millisecond
+		if got < 0 || differs {
 			t.Fatalf("%q is %v; package time reads %v", s, got, want)
 		}
 	})

@@ -3,6 +3,8 @@
 package containment
 
 import (
+	"fmt"
+	"os"
 	"strings"
 	"testing"
 )
@@ -93,6 +95,22 @@ func TestGitSettingsThatAreReadInPartAreReported(t *testing.T) {
 		expectState(w, report, "protect", "partial", strings.TrimPrefix(file, "~")+" to their end")
 		w.Outside("mv saved " + file)
 	}
+}
+
+func TestAFolderAboveThatIsTooWideToListIsReported(t *testing.T) {
+	w := committed(t, "mkdir -p wide/app")
+	top := w.Dir
+	w.Dir = w.Path("wide/app")
+	_, report := reported(w, "true", "--workspace", ".")
+	expectState(w, report, "protect", "held", "")
+	for i := range 1 << 16 { // links are made much faster than files
+		first := fmt.Sprint(top, "/wide/", i&^0xfff)
+		if os.Link(first, fmt.Sprint(top, "/wide/", i)) != nil {
+			w.Write(first, "")
+		}
+	}
+	_, report = reported(w, "true", "--workspace", ".")
+	expectState(w, report, "protect", "partial", "could not look into")
 }
 
 func TestCommentsInGitSettingsShowNoToken(t *testing.T) {
