@@ -12,6 +12,7 @@ import (
 
 	"github.com/jail/jail/internal/hook"
 	"github.com/jail/jail/internal/runlog"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail"
 )
@@ -41,6 +42,9 @@ func newHookInstallCommand() *cobra.Command {
 		self, err := hook.Self()
 		if err != nil {
 			return err
+		}
+		if state.IsTemporaryBinary(self) {
+			return errors.New("the hook must name jail's binary, and go run makes a temporary one; install jail first: CGO_ENABLED=0 go install ./cmd/jail")
 		}
 		settings, err := agentSettings(agent, *inProject)
 		if err != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
 
@@ -145,14 +146,23 @@ func Problem(r spec.Reason) (cause, fix string) {
 		fix = strings.Replace(fix, "{options}", around.Fix(), 1)
 	}
 	if r.Cause == event.AppArmorRestricts {
-		binary, err := os.Executable()
-		if err != nil || strings.ContainsAny(binary, "\"\\*?[]{}^@\n") {
-			binary = "/usr/bin/jail"
-		}
-		profile := fmt.Sprintf(`abi <abi/4.0>, profile jail "%s" flags=(unconfined) { userns, }`, binary)
-		fix = strings.Replace(fix, "{profile}", text.Quote(profile), 1)
+		binary, _ := os.Executable()
+		fix = appArmorFix(fix, binary)
 	}
 	return cause, fix
+}
+
+// appArmorFix completes the advice with a profile for a binary, if that will stay where it is.
+func appArmorFix(advice, binary string) string {
+	if state.IsTemporaryBinary(binary) {
+		return "a profile must name jail's binary, and go run makes a temporary one; install jail, and ask that one for the profile:\n" +
+			"CGO_ENABLED=0 go install ./cmd/jail\njail doctor"
+	}
+	if binary == "" || strings.ContainsAny(binary, "\"\\*?[]{}^@\n") {
+		binary = "/usr/bin/jail"
+	}
+	profile := fmt.Sprintf(`abi <abi/4.0>, profile jail "%s" flags=(unconfined) { userns, }`, binary)
+	return strings.Replace(advice, "{profile}", text.Quote(profile), 1)
 }
 
 // worded is a spec.Refusal in words.

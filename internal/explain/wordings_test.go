@@ -51,3 +51,17 @@ func TestWordsKeepNamesAsText(t *testing.T) {
 		}
 	}
 }
+
+func TestTheAppArmorProfileNamesNoTemporaryBinary(t *testing.T) {
+	for binary, lasts := range map[string]bool{
+		"/home/user/go/bin/jail":        true,
+		"/home/user/go-build/jail":      true,
+		"/tmp/go-build12/b001/exe/jail": false,
+		"/home/user/.cache/go-build/ab/" + strings.Repeat("ab", 32) + "-d/jail": false,
+	} {
+		fix := appArmorFix("{profile}", binary)
+		if strings.Contains(fix, binary) != lasts || strings.Contains(fix, "go install") == lasts {
+			t.Errorf("%s: %s", binary, fix)
+		}
+	}
+}
