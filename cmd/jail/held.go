@@ -194,16 +194,22 @@ func (h heldSelection) drop() (err error) {
 	if len(h.items) == 0 {
 		say("nothing is held")
 	}
-	missed := held.Missed(h.items)
+	missed, said := held.Missed(h.items), map[string]bool{}
+	sayOnce := func(format string, args ...any) { // a path may have several versions
+		if line := fmt.Sprintf(format, args...); !said[line] {
+			said[line] = true
+			say("%s", line)
+		}
+	}
 	for _, item := range h.items {
 		if slices.Contains(usersOwn, item.Cause) && len(h.Paths) == 0 {
-			say("kept your own earlier %s; to drop it too: %s", h.spell(item.Path), h.command("held drop", item.Path))
+			sayOnce("kept your own earlier %s; to drop it too: %s", h.spell(item.Path), h.command("held drop", item.Path))
 		} else if failure := h.store.Drop(item); failure != nil {
 			err = errors.Join(err, failure)
 		} else if slices.Contains(missed, item.Path) {
-			say("dropped %s; git still tracks it, so git commit -a will record its deletion", h.spell(item.Path))
+			sayOnce("dropped %s; git still tracks it, so git commit -a will record its deletion", h.spell(item.Path))
 		} else {
-			say("dropped %s", h.spell(item.Path))
+			sayOnce("dropped %s", h.spell(item.Path))
 		}
 	}
 	return err

@@ -104,6 +104,16 @@ func OwnFolders() []string {
 // ProgramFolders lists the folders below a home in which tools install programs for the user.
 func ProgramFolders() []string { return []string{".local/bin", ".cargo/bin", "go/bin"} }
 
+// UserInstalls lists patterns, below a home, for the packages that tools install for the user.
+func UserInstalls() []string {
+	return []string{
+		".local/lib/python*/site-packages/*-info", ".local/share/uv/tools/*/pyvenv.cfg",
+		".local/share/pipx/venvs/*/pyvenv.cfg", ".local/pipx/venvs/*/pyvenv.cfg",
+		".config/yarn/global/node_modules/[^.]*", ".config/yarn/link/*", ".local/lib/node_modules/*",
+		".bun/install/global/node_modules/*", ".deno/bin/*", ".dotnet/tools/*", ".config/composer/vendor/*/*",
+	}
+}
+
 // prefixVariables name the folder of an installation that has no usual place.
 var prefixVariables = []string{"GOROOT", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "MAVEN_HOME", "GRADLE_HOME"}
 

@@ -150,7 +150,9 @@ func (s *sources) Git(d *plan.Draft) plan.Proposal {
 	if s.sandbox != nil {
 		s.sandbox.signs = s.sandbox.signs || s.userGit.Signs(s.view)
 	}
-	return devenv.ProposeGit(d, s.userGit, s.repo, s.view)
+	proposal := devenv.ProposeGit(d, s.userGit, s.repo, s.view)
+	s.view.ProposeDetours(d.Spec(), &proposal)
+	return proposal
 }
 
 func (s *sources) Network(d *plan.Draft) (spec.Network, plan.Proposal, error) {

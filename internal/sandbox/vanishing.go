@@ -48,6 +48,7 @@ func (s *Sandbox) holdVanishing(authored []string) (events []event.Event) {
 		if planned.Policy.KeepCaches {
 			events = append(events, s.holdHomeSettings(home, &batch)...)
 		}
+		events = append(events, s.lostInstalls(home)...)
 	}
 	found = slices.DeleteFunc(found, func(path string) bool {
 		return slices.ContainsFunc(events, func(e event.Event) bool { return e.Subject == path })
@@ -88,6 +89,24 @@ func (s *Sandbox) holdVanishing(authored []string) (events []event.Event) {
 		events = append(events, event.Note(event.InPlaceOfYours, path, ""))
 	}
 	return events
+}
+
+// lostInstalls names the directories of a private home in which a tool has installed packages.
+// They are not held: a restore would mix them with the user's own, and they would run outside.
+func (s *Sandbox) lostInstalls(home string) (notes []event.Event) {
+	mounts := s.Spec().Mounts
+	inHome, err := fs.Sub(s.private.FS(), mounts.Backing(home))
+	if err != nil {
+		return nil
+	}
+	for _, pattern := range devenv.UserInstalls() {
+		found, _ := fs.Glob(inHome, pattern)
+		found = slices.DeleteFunc(found, func(name string) bool { return mounts.At(home+"/"+name).Kind != spec.Private })
+		if len(found) > 0 {
+			notes = append(notes, event.Note(event.InstallVanished, paths.Parent(home+"/"+found[0]), ""))
+		}
+	}
+	return notes
 }
 
 // shadowedBy returns the user's file or directory, if any, that a command would have found

@@ -42,9 +42,36 @@ func (v *View) showAlternates(d *plan.Draft, found *plan.Findings) {
 			}
 			if d.Spec().Mounts.At(objects.Path).ShowsHost() {
 				queue, v.Borrowed = append(queue, objects.Path), append(v.Borrowed, objects.Path)
+				v.detours = append(v.detours, detoursIn(named)...)
 			} else {
 				found.Notices = append(found.Notices, spec.Reason{Cause: event.AlternateNotShown, Subject: objects.Path})
 			}
+		}
+	}
+}
+
+// detoursIn returns the real paths of the directories that a path leaves by "..".
+// git clone --shared ../other records such a path, through the directory that it ran in.
+func detoursIn(path string) (dirs []string) {
+	parts := strings.Split(path, "/")
+	for i, part := range parts {
+		if part == ".." {
+			dirs = append(dirs, paths.Resolve(strings.Join(parts[:i], "/")).Path)
+		}
+	}
+	return dirs
+}
+
+func existsInside(mounts spec.Tree, dir string) bool {
+	return mounts.At(dir).ShowsHost() || mounts.Has(dir) || len(mounts.Below(dir)) > 0
+}
+
+// ProposeDetours makes the directories exist through which git walks to borrowed objects.
+// Each gets a placeholder file, and none of the host's content.
+func (v *View) ProposeDetours(planned *spec.Spec, p *plan.Proposal) {
+	for _, dir := range v.detours {
+		if planned.Host.UserNamespaces && !existsInside(planned.Mounts, dir) {
+			p.AddFile(dir+"/.jail-placeholder", "", event.AlternateDetour)
 		}
 	}
 }
@@ -90,6 +117,9 @@ func (w *sweep) vetAlternates() {
 		named := git.Alternates(gitDir + "/objects")
 		allowed := slices.DeleteFunc(slices.Clone(named), func(dir string) bool {
 			isShown := w.spec.Mounts.At(w.moves.then(paths.Resolve(dir).Path)).ShowsHost()
+			for _, detour := range detoursIn(dir) {
+				isShown = isShown && existsInside(w.spec.Mounts, w.moves.then(detour))
+			}
 			return !isShown && !slices.Contains(w.View.alternates[w.moves.then(gitDir)], w.moves.then(dir))
 		})
 		if len(allowed) == len(named) {

@@ -82,6 +82,8 @@ type View struct {
 	namedInIndex map[string][]byte
 	// alternates holds what each git directory borrows from.
 	alternates map[string][]string
+	// detours lists the directories that the paths to borrowed objects leave by "..".
+	detours []string
 	// sharedLinks holds the targets of the links in Options.SharedWithAgent.
 	sharedLinks map[string]string
 }

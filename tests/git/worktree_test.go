@@ -142,6 +142,19 @@ func TestACloneThatBorrowsObjects(t *testing.T) {
 	})
 }
 
+func TestACloneThatBorrowsByAPathWithDotDot(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("~/src/start/deep/notes", "private")
+		w.Mkdir("~/src/unrelated")
+		w.Outside("cd ../start/deep; git clone -q --shared ../../project ../../shared; cat ../../shared/.git/objects/info/alternates").Says("deep/../..")
+		w.Dir = w.Path("~/src/shared")
+		silent(w, "git log -p; git fsck; test ! -e ../start/deep/notes; git clone -q . copy; git -C copy log")
+		// A command cannot learn in this way which folders exist.
+		w.Inside("echo $HOME/src/unrelated/../project/.git/objects >> .git/objects/info/alternates").OK().Says("took out")
+		w.Inside("git log; test ! -e ../unrelated").OK()
+	})
+}
+
 func TestRemovingAWorktreeLeavesTheOneAroundIt(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Outside("git worktree add -q outer; cd outer; echo work > work; git worktree add -q mine")

@@ -4,6 +4,7 @@ package held
 import (
 	"encoding/json"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -57,6 +58,11 @@ func TestListShowRestoreAndDrop(t *testing.T) {
 		w.Jail("held", "drop").OK().Says("dropped .mcp.json", "kept your own")
 		w.Jail("held", "drop", ".mcp.json").OK()
 		expectHeld(w, "")
+		w.Inside("touch ~/twice").OK()
+		w.Inside("touch ~/twice").OK()
+		if out := w.Jail("held", "drop").OK(); strings.Count(out.String(), "dropped") != 1 {
+			t.Errorf("want one line for both versions: %s", out)
+		}
 		w.Jail("clean").OK().Omits("--held drops")
 	})
 }
@@ -84,6 +90,21 @@ func TestWorkInThePrivateHomeIsHeld(t *testing.T) {
 
 		w.Inside("touch ~/x", "-p", "untrusted").OK().Says("gone with the sandbox")
 		expectHeld(w, "")
+	})
+}
+
+func TestAnInstallIntoThePrivateHomeDoesNotVanishInSilence(t *testing.T) {
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		const install = "cd; mkdir -p .local/lib/python3.12/site-packages/six-1.0.dist-info .config/yarn/global/node_modules/tool"
+		w.Inside(install).OK().Says("python3.12/site-packages is gone", "yarn/global/node_modules is gone")
+		w.Inside("cd; mkdir -p .local/share/uv/tools .config/yarn/global/node_modules; touch .local/share/uv/tools/.lock").OK().Omits("jail:")
+
+		// Where the user's own folder is shown, it is read-only, and the install fails.
+		w.Write("go", "#!/bin/sh\nmkdir -p ~/go/bin; touch ~/go/bin/tool\n")
+		w.Mkdir("~/go/bin")
+		w.Env = append(w.Env, "PATH="+w.Path("~/go/bin")+":"+filepath.Dir(jailtest.Binary(t))+":/usr/bin:/bin")
+		w.Inside("./go install .").Fails().Says("blocked writing " + w.Path("~/go/bin"))
+		w.Inside("./go build .").Fails().Omits("blocked writing")
 	})
 }
 
