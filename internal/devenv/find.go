@@ -32,6 +32,8 @@ type finder struct {
 	shared []string
 	// projects lists the directories that are shown for their programs, and may hold more.
 	projects []string
+	// tops lists the directories whose own entries were checked for secret files.
+	tops []string
 	// prefixes lists the installations whose settings were checked.
 	prefixes []string
 }

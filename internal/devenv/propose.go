@@ -20,8 +20,9 @@ var proxyVariables = []string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_
 
 // ProposeTools proposes the caller's toolchains, caches and settings, and notes in user
 // which of git's come along. It also returns the directories outside the grants that are
-// shown and may be projects, whose secret files are yet to be found.
-func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user *UserGit, tokens *vault.Vault) (p plan.Proposal, projects []string) {
+// shown and may be projects, whose secret files are yet to be found, and those whose top it has
+// checked for such files.
+func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user *UserGit, tokens *vault.Vault) (p plan.Proposal, projects, tops []string) {
 	s := d.Spec()
 	p.Env = map[string]string{}
 	f := finder{Proposal: &p, draft: d, home: s.Home, environ: caller.Environ, written: written}
@@ -50,7 +51,7 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 	if s.Policy.HostNetwork {
 		proposeHostProxy(&p, s.Policy, caller.Environ)
 	}
-	return p, f.projects
+	return p, f.projects, f.tops
 }
 
 // proposeFetchSettings gives the command the user's certificate authorities and

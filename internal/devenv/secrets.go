@@ -61,6 +61,7 @@ func holdsCredential(file string) bool {
 // withholdSecrets hides the secret files among the entries of a directory that is shown,
 // and its git settings if they hold a login.
 func (f *finder) withholdSecrets(dir string, entries []paths.Entry) {
+	f.tops = append(f.tops, dir)
 	for _, entry := range entries {
 		kind, path := names.Of(dir, entry.Name), dir+"/"+entry.Name
 		if entry.Name == ".git" && entry.Type == unix.DT_DIR && holdsCredential(path+"/config") {

@@ -11,6 +11,22 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 )
 
+// NamedIn is Named for all the places where a repository's settings apply. It takes in the
+// settings that a template gives to new repositories.
+func (l *Loader) NamedIn(settings []Setting, repo Repo) (scripts, hookDirs []string) {
+	templates := Loader{Home: l.Home, FS: l.FS, Always: true}
+	for _, s := range settings {
+		if useOf(s) == template {
+			settings = slices.Concat(settings, templates.Load(l.Path(s.Value, repo.Tree)+"/config"))
+		}
+	}
+	scripts, hookDirs = l.Named(settings, repo.Tree)
+	// Git runs hooks from its own folder when it takes a push, or is started there.
+	hookPaths := slices.DeleteFunc(slices.Clone(settings), func(s Setting) bool { return useOf(s) != hooksDir })
+	moreScripts, moreDirs := l.Named(hookPaths, repo.GitDir)
+	return tidy(slices.Concat(scripts, moreScripts, templates.Files)), tidy(append(hookDirs, moreDirs...))
+}
+
 // Named returns the absolute paths that settings make git run in a work tree. They may
 // be missing, lie outside the tree, or lead through symbolic links.
 func (l *Loader) Named(settings []Setting, tree string) (scripts, hookDirs []string) {
@@ -68,14 +84,7 @@ func (l *Loader) runsIn(s Setting, tree string) string {
 	if s.Section != "submodule" {
 		return tree
 	}
-	content, _ := l.fs().ReadSmall(tree + "/.gitmodules")
-	modules, _ := Parse(string(content))
-	modules = slices.DeleteFunc(modules, func(m Setting) bool { return m.Subsection != s.Subsection })
-	path := cmp.Or(Last(modules, "submodule.*.path").Value, s.Subsection)
-	if !filepath.IsLocal(path) { // git refuses such a path
-		return tree
-	}
-	return filepath.Join(tree, path)
+	return cmp.Or(submoduleIn(l.fs(), tree, s.Subsection), tree)
 }
 
 // tidy sorts paths and drops repeats. It leaves "..", whose meaning depends on links.

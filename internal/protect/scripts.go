@@ -56,7 +56,7 @@ func (c *Scripts) addRepo(fs paths.FS, repo git.Repo) {
 	}
 	own := []string{repo.Common + "/config", repo.GitDir + "/config.worktree"}
 	loader := git.Loader{Home: c.home, FS: fs, Always: true}
-	files, hookDirs := loader.Named(slices.Concat(c.user, loader.Load(own...)), repo.Tree)
+	files, hookDirs := loader.NamedIn(slices.Concat(c.user, loader.Load(own...)), repo)
 	included := slices.DeleteFunc(loader.Files, func(file string) bool { return slices.Contains(own, file) })
 	for _, dir := range append(hookDirs, repo.Common+"/hooks") {
 		dir = (&paths.Resolver{FS: fs}).Resolve(dir).Path

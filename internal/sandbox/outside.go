@@ -32,6 +32,8 @@ func withWritten(in plan.Input) (plan.Input, error) {
 type outside struct {
 	// projects lists the directories that are shown for a tool's sake and may be projects.
 	projects []string
+	// toolTops lists those that are checked for secret files only at their top.
+	toolTops []string
 	// movedSettings lists the user's settings that a variable leads to.
 	movedSettings []string
 	// hardLinked lists the user's credentials and settings that have a second name.
@@ -47,7 +49,7 @@ func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 	caller := s.in.Caller
 	s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller)
 	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
-	p, s.projects = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault)
+	p, s.projects, s.toolTops = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault)
 	if s.in.Host.UID == 0 { // tar takes uid 0 to mean that it can give files away
 		env := map[string]string{"TAR_OPTIONS": "--no-same-owner"}
 		maps.Copy(env, p.Env)

@@ -95,16 +95,29 @@ func (s search) leadsOutOfSearch(link string) bool {
 	return !isFile && !paths.WithinAny(real.Path, s.view.index.Scope().Roots)
 }
 
-// namedByGit lists what git's settings name in each work tree, but for the protected names.
+// namedByGit lists what git's settings name in each repository, but for the protected names.
 func (s search) namedByGit() (found []string) {
-	for _, tree := range slices.Sorted(maps.Keys(s.found.Repos)) {
-		if s.isMounted(tree) {
-			continue
-		}
-		named, _, _ := s.view.namedBy(s.found.Repos[tree].Repo)
+	add := func(repo git.Repo) {
+		named, _, _ := s.view.namedBy(repo)
 		found = append(found, where(named, func(path string) bool {
-			return path != tree && paths.Within(path, tree) && names.ProtectedPart(path[len(tree):]) == ""
+			if paths.Within(path, repo.GitDir) { // its own hooks have their rule
+				return path != repo.GitDir && path != repo.Common+"/hooks"
+			}
+			return path != repo.Tree && paths.Within(path, repo.Tree) && names.ProtectedPart(path[len(repo.Tree):]) == ""
 		})...)
+	}
+	hasTree := map[string]bool{}
+	for _, tree := range slices.Sorted(maps.Keys(s.found.Repos)) {
+		repo := s.found.Repos[tree].Repo
+		hasTree[repo.GitDir] = true
+		if !s.isMounted(tree) {
+			add(repo)
+		}
+	}
+	for _, dir := range s.gitDirs() {
+		if !hasTree[dir] && git.CommonDir(dir) == dir {
+			add(git.Repo{Tree: git.RunsIn(dir), GitDir: dir, Common: dir})
+		}
 	}
 	return found
 }

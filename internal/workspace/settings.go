@@ -237,7 +237,7 @@ func (v *View) protectPointer(tree string) {
 func (v *View) namedBy(repo git.Repo) (named []string, own []git.Setting, loader git.Loader) {
 	loader = git.Loader{Home: v.home, Always: true}
 	own = loader.Load(repo.Common+"/config", repo.GitDir+"/config.worktree")
-	scripts, hookDirs := loader.Named(slices.Concat(own, v.options.UserGit), repo.Tree)
+	scripts, hookDirs := loader.NamedIn(slices.Concat(own, v.options.UserGit), repo)
 	named = slices.Concat(scripts, hookDirs)
 	for _, dir := range hookDirs {
 		named = append(named, linksIn(dir)...)
@@ -250,7 +250,9 @@ func (v *View) protectNamed(repo git.Repo) {
 	named, own, loader := v.namedBy(repo)
 	v.unread = append(v.unread, loader.Unread...)
 	if v.disposable[repo.Tree] || v.disposable[repo.GitDir] { // what is missing there is swept
-		named = slices.DeleteFunc(named, func(path string) bool { return !paths.Exists(path) || v.cameWithClone(path) })
+		named = slices.DeleteFunc(named, func(path string) bool {
+			return !paths.Exists(path) || path == repo.Common+"/hooks" || v.cameWithClone(path)
+		})
 	} else {
 		v.settings = append(v.settings, loader.Files...)
 		for _, file := range loader.Files {
@@ -288,13 +290,13 @@ func (v *View) reposOutOfView() (repos []git.Repo) {
 		tree, isWorktree := v.Worktrees[dir]
 		_, hasOwn := v.covered[dir+"/config.worktree"]
 		if addsNothing := isWorktree && !hasOwn; !inView[dir] && !addsNothing {
-			repos = append(repos, git.Repo{Tree: cmp.Or(tree, treeOf(dir)), GitDir: dir, Common: git.CommonDir(dir)})
+			repos = append(repos, git.Repo{Tree: cmp.Or(tree, git.RunsIn(dir)), GitDir: dir, Common: git.CommonDir(dir)})
 		}
 	}
 	return repos
 }
 
-// treeOf returns the folder in which git runs the hooks of a git directory.
+// treeOf returns the work tree of a git directory, or that directory if it has none.
 func treeOf(gitDir string) string {
 	return cmp.Or(git.TreeOf(gitDir), strings.TrimSuffix(gitDir, "/.git"))
 }

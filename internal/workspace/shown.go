@@ -37,6 +37,7 @@ func (w *sweep) vetShown(last Command) {
 		w.seen[w.moves.then(path)] = index.StampOf(path)
 	}
 	w.vetGitConfigs()
+	w.vetUnsearched()
 	if !w.live {
 		w.vetTransient(last)
 		w.tellInstructions()

@@ -27,6 +27,8 @@ type Options struct {
 	UserGitUnread []string
 	// Also lists directories that are shown without a grant, and may hold secrets.
 	Also []string
+	// ToolTops lists the tools' directories, which are checked for secret files only at their top.
+	ToolTops []string
 	// HardLinked lists the user's credentials and settings that have a second name somewhere.
 	HardLinked []string
 	// SharedWithAgent lists the granted directories that an agent outside reads unasked.
