@@ -36,6 +36,16 @@ type listing struct {
 	open bool
 }
 
+// A treatment is what becomes of the credentials, or of the settings.
+type treatment struct {
+	// cover hides or protects a path.
+	cover func(path string)
+	// noteIfWorkspace tells of one that is or holds the workspace, which no cover can help.
+	noteIfWorkspace func(path string)
+	// unsearched names the directories whose links are left alone.
+	unsearched []string
+}
+
 // FindHome tells the planner of the user's credentials and settings: in the homes, where
 // variables move them, and where links in them lead, as into a dotfiles repository.
 // It returns the settings that variables moved, the files that have hard links, and by guarantee
@@ -45,32 +55,31 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 	h := homeScan{draft: d, listed: map[string]*listing{}, budget: maxHomeDirs}
 	// Whoever starts in such a folder means to work on it, but must know what it is.
 	noteIfWorkspace := func(guarantee string, cause spec.Cause, path string) {
-		if workspace := d.Spec().Workspace; workspace != "" && d.Resolve(path).Path == workspace && len(gaps[guarantee]) == 0 {
+		s, real := d.Spec(), d.Resolve(path).Path
+		if paths.Within(s.Workspace, real) && !paths.AnyUnder(s.Homes, real) && len(gaps[guarantee]) == 0 {
 			gaps[guarantee] = []spec.Reason{{Cause: cause, Subject: filepath.Clean(path)}}
 		}
 	}
-	withhold := func(path string) {
-		d.Withhold(path, spec.Credentials)
-		noteIfWorkspace("read", event.WorkspaceIsCredentials, path)
+	credentials := treatment{
+		cover:           func(path string) { d.Withhold(path, spec.Credentials) },
+		noteIfWorkspace: func(path string) { noteIfWorkspace("read", event.WorkspaceIsCredentials, path) },
+		unsearched:      []string{"plugins"}, // programs, which a project may build
 	}
-	noteSettings := func(path string) {
+	maybeCredentials := treatment{cover: h.withholdIfCredential, noteIfWorkspace: func(string) {}}
+	settings := treatment{cover: d.Guard, noteIfWorkspace: func(path string) {
 		if d.Spec().Policy.Access == spec.AccessWrite {
 			noteIfWorkspace("protect", event.WorkspaceIsSettings, path)
 		}
-	}
-	guard := func(path string) {
-		d.Guard(path)
-		noteSettings(path)
-	}
+	}}
 	for _, home := range d.Spec().Homes {
 		for _, name := range homefiles.Credentials {
-			h.find(home, name, withhold)
+			h.find(home, name, credentials)
 		}
 		for _, name := range homefiles.SometimesCredentials {
-			h.find(home, name, h.withholdIfCredential)
+			h.find(home, name, maybeCredentials)
 		}
 		for _, name := range homefiles.Settings {
-			h.find(home, name, guard)
+			h.find(home, name, settings)
 		}
 	}
 	for _, mover := range movers {
@@ -81,14 +90,14 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 				}
 			}
 			each(homefiles.Credentials, func(path string) {
-				noteIfWorkspace("read", event.WorkspaceIsCredentials, path)
+				credentials.noteIfWorkspace(path)
 				if h.standsApart(path) {
-					h.findAt(path, withhold)
+					h.findAt(path, credentials)
 				}
 			})
 			each(homefiles.SometimesCredentials, h.withholdIfCredential)
 			each(homefiles.Settings, func(path string) {
-				noteSettings(path)
+				settings.noteIfWorkspace(path)
 				if h.standsApart(path) {
 					moved = append(moved, path)
 				}
@@ -96,7 +105,7 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 		}
 	}
 	for _, path := range moved {
-		h.findAt(path, guard)
+		h.findAt(path, settings)
 	}
 	for _, guarantee := range []string{"read", "protect"} {
 		if h.budget < 0 {
@@ -136,8 +145,8 @@ func (h *homeScan) standsApart(path string) bool {
 	return !found.IsDevice() && !paths.AnyUnder(s.Homes, found.Path) && !paths.Within(s.Project, found.Path)
 }
 
-// find reports a path below a home, unless it is missing and no command can make it.
-func (h *homeScan) find(home, name string, report func(string)) {
+// find treats a path below a home, unless it is missing and no command can make it.
+func (h *homeScan) find(home, name string, t treatment) {
 	for dir, rest := h.list(home), name; ; {
 		part, below, nested := strings.Cut(rest, "/")
 		kind, exists := dir.types[part]
@@ -145,7 +154,7 @@ func (h *homeScan) find(home, name string, report func(string)) {
 			return
 		}
 		if kind != unix.DT_DIR || !nested {
-			h.findAt(home+"/"+name, report)
+			h.findAt(home+"/"+name, t)
 			return
 		}
 		dir, rest = h.list(dir.path+"/"+part), below
@@ -164,19 +173,20 @@ func (h *homeScan) list(dir string) *listing {
 	return h.listed[dir]
 }
 
-// findAt reports a path, and the links in it.
-func (h *homeScan) findAt(path string, report func(string)) {
-	report(path)
+// findAt treats a path, and the links in it.
+func (h *homeScan) findAt(path string, t treatment) {
+	t.cover(path)
+	t.noteIfWorkspace(path)
 	found := h.draft.Resolve(path)
 	if found.Is(unix.S_IFREG) {
 		h.noteHardLink(found.Path)
 	}
-	if found.IsDir() && !homefiles.IsApplicationData(path) && !slices.Contains(downloads, filepath.Base(path)) {
-		h.findLinks(found.Path, linkDepth, report)
+	if found.IsDir() && !homefiles.IsApplicationData(path) {
+		h.findLinks(found.Path, linkDepth, t)
 	}
 }
 
-func (h *homeScan) findLinks(dir string, depth int, report func(string)) {
+func (h *homeScan) findLinks(dir string, depth int, t treatment) {
 	if depth == 0 {
 		return
 	}
@@ -186,17 +196,39 @@ func (h *homeScan) findLinks(dir string, depth int, report func(string)) {
 	}
 	entries := listAll(dir)
 	for _, entry := range entries {
-		path := dir + "/" + entry.Name
-		if entry.Type == unix.DT_REG && depth == linkDepth && len(entries) <= maxHardLinkChecks {
+		path, below := dir+"/"+entry.Name, depth-1
+		if slices.Contains(downloads, entry.Name) {
+			below = min(below, 1)
+		} else if slices.Contains(t.unsearched, entry.Name) {
+			below = 0
+		}
+		switch {
+		case entry.Type == unix.DT_REG && depth == linkDepth && len(entries) <= maxHardLinkChecks:
 			h.noteHardLink(path)
+		case entry.Type == unix.DT_DIR:
+			h.findLinks(path, below, t)
+		case entry.Type == unix.DT_LNK:
+			h.followLink(path, below, t)
 		}
-		if entry.Type == unix.DT_LNK && h.leadsToUsersFile(path) {
-			report(path)
-		}
-		isDownload := depth == linkDepth && slices.Contains(downloads, entry.Name)
-		if entry.Type == unix.DT_DIR && !isDownload {
-			h.findLinks(path, depth-1, report)
-		}
+	}
+}
+
+// followLink treats what a link leads to, even if that is missing, as a command could make it.
+// It leaves out the system, devices and sockets.
+func (h *homeScan) followLink(link string, depth int, t treatment) {
+	found := h.draft.Resolve(link)
+	isOrdinary := !found.Exists() || found.IsDir() || found.Is(unix.S_IFREG)
+	if !isOrdinary {
+		return
+	}
+	t.noteIfWorkspace(link)
+	inSystem := h.draft.Spec().Mounts.At(found.Path).Cause == spec.System
+	if inSystem || !h.standsApart(link) {
+		return
+	}
+	t.cover(link)
+	if found.IsDir() {
+		h.findLinks(found.Path, depth, t)
 	}
 }
 
@@ -212,13 +244,5 @@ func (h *homeScan) noteHardLink(file string) {
 	}
 }
 
-// downloads are the directories at the top of a tool's settings that it fills with others' code.
-var downloads = []string{".git", "node_modules", "plugins", "plugged", "bundle", "pack", "elpa", "straight", "eln-cache"}
-
-// leadsToUsersFile rules out the links to the system, to a device and to a whole project.
-func (h *homeScan) leadsToUsersFile(link string) bool {
-	s, found := h.draft.Spec(), h.draft.Resolve(link)
-	inSystem := s.Mounts.At(found.Path).Cause == spec.System
-	ordinary := found.IsDir() || found.Is(unix.S_IFREG)
-	return ordinary && !inSystem && h.standsApart(link)
-}
+// downloads are the directories that a tool fills with many packages. A user's own is a link at the top.
+var downloads = []string{".git", "node_modules", "plugged", "elpa", "eln-cache"}

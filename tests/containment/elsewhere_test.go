@@ -49,6 +49,7 @@ func TestASecretSavedDuringARunIsToldWhereverTheCommandCouldReadIt(t *testing.T)
 		"in a dotfiles workspace": {"git init -q; mkdir config; ln -s $PWD/config ~/.config", "", "config/gcloud/credentials.db"},
 		"under a wide grant":      {"mkdir ~/.config", "--read ~/.config", "~/.config/gh/hosts.yml"},
 		"beside a tool":           {"mkdir -p ~/.local/bin; cp /bin/true ~/.local/bin/tool", "", "~/.local/bin/.env"},
+		"through a link to it":    {"mkdir -p ~/.ssh; ln -s $PWD/later ~/.ssh/id_work", "", "later"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(_ *testing.T, w *world) {
