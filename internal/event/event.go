@@ -132,7 +132,7 @@ const (
 	WorkspaceIsSettings, WorkspaceIsCredentials      spec.Cause = "workspace-is-settings", "workspace-is-credentials"
 	BecameRepository                                 spec.Cause = "became-repository"
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
-	NotRecorded                                      spec.Cause = "not-recorded"
+	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"
 	TakenForCommands                                 spec.Cause = "taken-for-commands"
 	CoveredAgain, CannotCover                        spec.Cause = "covered-again", "cannot-cover"

@@ -23,7 +23,6 @@ import (
 	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/egress"
 	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/foreground"
 	"github.com/jail/jail/internal/host"
 	"github.com/jail/jail/internal/limits"
@@ -241,7 +240,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	}
 
 	if err := sources.recordWritable(planned); err != nil && planned.Guarantees["protect"].State() != spec.Off {
-		s.log.add(nil, event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error()))
+		s.log.add(nil, recordGap(err))
 	}
 	if err := s.group.Attach(s.box.Pid); err != nil {
 		return err

@@ -21,6 +21,9 @@ import (
 // in quotes, with tabs between them. Its version is in its name.
 const writtenFile = "written-v1"
 
+// ErrDamaged says that Record dropped a damaged part of the record.
+var ErrDamaged = errors.New("jail's record of what runs could write was damaged, and is now repaired; try again")
+
 // A Writable is a real path that commands could write.
 type Writable struct {
 	Path string
@@ -42,6 +45,8 @@ type Written struct {
 	enclosing string
 	// unread says why a file that exists could not be read.
 	unread error
+	// damaged lists the files with a line that makes no sense.
+	damaged []string
 }
 
 // ReadWritten reads the record. One that is missing is empty.
@@ -78,6 +83,8 @@ func (w *Written) read(file string) {
 		}
 		if filepath.IsAbs(entry.Path) {
 			w.add(entry)
+		} else if !slices.Contains(w.damaged, file) {
+			w.damaged = append(w.damaged, file)
 		}
 	}
 }
@@ -94,8 +101,12 @@ func (w *Written) add(entry Writable) (changed bool) {
 }
 
 // Record adds entries on disk. It writes only if one of them is new, and then drops
-// the paths that are gone. It fails if a part of the record could not be read.
+// the paths that are gone. It fails if a part of the record could not be read, and once with ErrDamaged.
 func (w *Written) Record(entries []Writable) (err error) {
+	for _, file := range w.damaged {
+		w.unread = cmp.Or(w.unread, addTo(file, nil), ErrDamaged)
+	}
+	w.damaged = nil
 	known, changed := Written{byPath: map[string]Writable{}}, false
 	for _, entry := range entries {
 		if old, ok := w.byPath[entry.Path]; ok {

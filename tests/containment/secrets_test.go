@@ -188,6 +188,12 @@ func TestARecordThatFailsIsToldOf(t *testing.T) {
 	w.Outside("chmod -R u+w ~/.local/state/jail; jail run -- true")
 	unseen(w, "cat "+w.Write(".env", "KEY="+secret))
 
+	w.Outside("echo junk >~/.local/state/jail/written-v1")
+	_, report = reported(w, "true")
+	expectState(w, report, "protect", "partial", "was damaged")
+	_, report = reported(w, "true")
+	expectState(w, report, "protect", "held", "")
+
 	w.Outside("chmod 0 ~/.local/state/jail/written-v1")
 	_, report = reported(w, "true")
 	expectState(w, report, "protect", "partial", "could not record")
