@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/homefiles"
+	"github.com/jail/jail/internal/protect"
 )
 
 // Links are looked for down to linkDepth in each known directory, and in maxHomeDirs in all.
@@ -61,12 +62,12 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 		}
 	}
 	credentials := treatment{
-		cover:           func(path string) { d.Withhold(path, spec.Credentials) },
+		cover:           h.withhold,
 		noteIfWorkspace: func(path string) { noteIfWorkspace("read", event.WorkspaceIsCredentials, path) },
 		unsearched:      []string{"plugins"}, // programs, which a project may build
 	}
 	maybeCredentials := treatment{cover: h.withholdIfCredential, noteIfWorkspace: func(string) {}}
-	settings := treatment{cover: d.Guard, noteIfWorkspace: func(path string) {
+	settings := treatment{cover: h.guard, noteIfWorkspace: func(path string) {
 		if d.Spec().Policy.Access == spec.AccessWrite {
 			noteIfWorkspace("protect", event.WorkspaceIsSettings, path)
 		}
@@ -115,10 +116,29 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 	return moved, h.hardLinked, gaps
 }
 
+func (h *homeScan) withhold(path string) {
+	h.draft.Withhold(path, spec.Credentials)
+	h.keepTurns(path)
+	protect.KeepStagedWay(h.draft, path)
+}
+
+func (h *homeScan) guard(path string) {
+	h.draft.Guard(path)
+	h.keepTurns(path)
+}
+
+// keepTurns keeps a link with a ".." in it from being led elsewhere.
+func (h *homeScan) keepTurns(path string) {
+	protect.PinTurns(h.draft, path)
+	for _, turn := range protect.ForTurns(paths.Disk, path, h.draft.Resolve(path)) {
+		h.draft.Guard(turn)
+	}
+}
+
 // withholdIfCredential cannot ask whether the file is shown, as a toolchain may yet bring it in.
 func (h *homeScan) withholdIfCredential(path string) {
 	if holdsCredential(path) {
-		h.draft.Withhold(path, spec.Credentials)
+		h.withhold(path)
 	}
 }
 

@@ -98,13 +98,6 @@ func (l *Links) CompletedBy(abs string) string {
 	return ""
 }
 
-// turnsBack reports whether a link's target has a ".." after a name.
-func turnsBack(link paths.Link) bool {
-	parts := strings.Split(link.Target, "/")
-	name := slices.IndexFunc(parts, func(part string) bool { return part != "" && part != "." && part != ".." })
-	return name >= 0 && slices.Contains(parts[name:], "..")
-}
-
 // lastMissing notes where a path that is resolved in it breaks off.
 type lastMissing struct {
 	paths.FS

@@ -74,6 +74,7 @@ func (c *Scripts) addRepo(fs paths.FS, repo git.Repo) {
 		if !paths.Within(repo.Tree, found.Path) {
 			c.collected = append(c.collected, found.Path)
 		}
+		c.collected = append(c.collected, ForTurns(fs, file, found)...)
 		for _, link := range found.Links {
 			c.collected = append(c.collected, link.Path)
 		}

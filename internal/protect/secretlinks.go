@@ -14,18 +14,18 @@ func (l *Links) noteSecretLink(file string) {
 		return
 	}
 	hiddenByLink := found.Exists() && paths.Within(found.Path, l.Workspace) && names.Secrecy(found.Path) != names.Secrecy(file)
-	for _, link := range found.Links {
-		hidden := l.secretLinks[link.Path]
+	for _, step := range wayTo(file, found) {
+		hidden := l.secretLinks[step]
 		if hiddenByLink {
 			hidden = append(hidden, found.Path)
 		}
-		l.secretLinks[link.Path] = hidden
+		l.secretLinks[step] = hidden
 	}
 	l.secretTargets = append(l.secretTargets, found.Path)
 }
 
-// HiddenBy returns the files that are known for secrets only by way of the link at a
-// path. Without that link, later runs would show them.
+// HiddenBy returns the files that are known for secrets only by way of the link or turn at a
+// path. Without that, later runs would show them.
 func (l *Links) HiddenBy(abs string) []string {
 	l.search()
 	return l.secretLinks[abs]

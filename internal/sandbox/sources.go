@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"github.com/jail/jail/internal/host"
 	"github.com/jail/jail/internal/limits"
 	"github.com/jail/jail/internal/names"
+	"github.com/jail/jail/internal/protect"
 	"github.com/jail/jail/internal/secrets"
 	"github.com/jail/jail/internal/ssh"
 	"github.com/jail/jail/internal/state"
@@ -133,6 +135,7 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 	}
 	s.view, found = workspace.Look(d, options)
 	found.Settings = slices.Concat(found.Settings, anywhere.Files, s.userGit.Files, s.agentHomes.Folders)
+	keepWays(d, &found)
 	for _, guarantee := range []string{"read", "protect"} {
 		for _, gap := range s.homeGaps[guarantee] {
 			found.Gaps[guarantee] = append(found.Gaps[guarantee], gap)
@@ -142,6 +145,24 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 		}
 	}
 	return found
+}
+
+// keepWays keeps protected and hidden paths from being led elsewhere, where the planner does not.
+func keepWays(d *plan.Draft, found *plan.Findings) {
+	s := d.Spec()
+	protected := slices.Concat(found.Settings, s.Policy.Protect)
+	for _, path := range slices.Concat(protected, found.Secrets, slices.Collect(maps.Keys(found.Redacted)), s.Policy.Hide) {
+		protect.PinTurns(d, s.Absolute(path))
+	}
+	for _, value := range s.Policy.Hide {
+		protect.KeepStagedWay(d, s.Absolute(value))
+	}
+	for _, value := range protected {
+		path := s.Absolute(value)
+		if real := d.Resolve(path); !s.IsUnprotected(real.Path) {
+			found.Settings = append(found.Settings, protect.ForTurns(paths.Disk, path, real)...)
+		}
+	}
 }
 
 func (s *sources) Git(d *plan.Draft) plan.Proposal {

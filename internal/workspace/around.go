@@ -9,6 +9,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/names"
+	"github.com/jail/jail/internal/protect"
 )
 
 // protectFromAround is for a granted directory that is only a part of a repository, as a
@@ -61,7 +62,8 @@ func (v *View) settingsAbove(repo git.Repo, root string, findings *plan.Findings
 func (v *View) protectIfReaches(real paths.Resolved, path, root string, repo git.Repo, found *plan.Findings) {
 	inRoot := func(link paths.Link) bool { return paths.Within(link.Path, root) }
 	if !paths.Within(root, real.Path) {
-		if paths.Within(real.Path, root) || slices.ContainsFunc(real.Links, inRoot) {
+		turnsInRoot := paths.AnyUnder(protect.Turns(paths.Disk, path, real), root)
+		if turnsInRoot || paths.Within(real.Path, root) || slices.ContainsFunc(real.Links, inRoot) {
 			v.protect(path)
 		}
 		return

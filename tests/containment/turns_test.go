@@ -1,0 +1,66 @@
+//go:build !guest
+
+package containment
+
+import "testing"
+
+// swapTurn makes turn/.. lead to a folder of the command's.
+const swapTurn = "set +e; mkdir -p own/deep; mv turn away; ln -s own/deep turn; echo planted >own/target || true"
+
+func TestAFolderThatAProtectedPathLeavesByDotDotCannotBecomeALink(t *testing.T) {
+	const hook = "ln -s ../../turn/../target .git/hooks/pre-push"
+	for _, test := range []struct{ name, setup string }{
+		{"a hook's link", "mkdir turn; touch target; " + hook},
+		{"a missing folder", hook},
+		{"a file in its place", "touch turn; " + hook},
+		{"a git setting", "mkdir turn; git config core.fsmonitor ./turn/../target"},
+		{"the home's settings", "mkdir turn; touch target; ln -s $PWD/turn/../target ~/.zshrc"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			each(t, func(_ *testing.T, w *world) {
+				w.Outside("git init -q; " + test.setup).OK()
+				const look = "cat turn/../target || true"
+				w.Inside(swapTurn).OK()
+				w.Outside(look).Omits("planted")
+				w.Outside("rm -rf own away; " + swapTurn + "; " + look).Says("planted")
+			})
+		})
+	}
+}
+
+func TestAFolderOnTheWayToAHookStaysWritableButIsNotAppliedAsALink(t *testing.T) {
+	each(t, func(_ *testing.T, w *world) {
+		w.Outside("git init -q; mkdir turn; ln -s ../../turn/../target .git/hooks/pre-push").OK()
+		w.Inside("echo work >turn/file").OK()
+		w.Outside("cat turn/file").Says("work")
+		w.Inside("rm -r turn; "+swapTurn, "--review").OK()
+		w.Outside("jail apply").Says("still staged")
+		w.Outside("cat .git/hooks/pre-push || true").Omits("planted")
+	})
+}
+
+func TestAFolderOnTheWayToASecretStays(t *testing.T) {
+	for _, link := range []string{"ln -s turn/../values .env", "ln -s $PWD/turn/../values ~/.pgpass"} {
+		each(t, func(_ *testing.T, w *world) {
+			w.Write("values", secret)
+			w.Outside("mkdir turn; " + link).OK()
+			w.Inside("rmdir turn || true").OK()
+			unseen(w, "cat values")
+			w.Inside("rmdir turn", "--review").OK()
+			w.Outside("jail apply").Says("still staged")
+			unseen(w, "cat values")
+		})
+	}
+}
+
+func TestALinkOnTheWayToAHiddenFileIsNotRemovedByApply(t *testing.T) {
+	for setup, flags := range map[string][]string{"ln -s $PWD/current ~/.pgpass": nil, "true": {"--hide", "current"}} {
+		each(t, func(_ *testing.T, w *world) {
+			w.Write("values", secret)
+			w.Outside("ln -s values current; " + setup).OK()
+			w.Inside("rm current", append(flags, "--review")...).OK()
+			w.Outside("jail apply")
+			unseen(w, "cat values", flags...)
+		})
+	}
+}
