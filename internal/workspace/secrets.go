@@ -344,14 +344,7 @@ func (v *View) remember(afterKill bool) {
 			v.known.set(owner, vouched, path, tokens)
 		}
 	}
-	// A command could make a scan skip these again, by untracking what is beside them or removing a link.
-	for path := range v.covered {
-		dir := paths.Parent(path)
-		inPackage := paths.Within(dir, v.workspace) && len(paths.Under(waysIn(dir), v.workspace)) > 0 && names.OfPath(dir) != names.Skipped
-		if inPackage || index.InGitStore(dir) {
-			v.known.set(v.workspace, searched, dir, "")
-		}
-	}
+	v.rememberSearched()
 	v.rememberGitDirs()
 	clear(v.vouching)
 	v.known.save()

@@ -192,7 +192,7 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 	}
 	omit(caller.StateDir, s.Granted)
 	omit(caller.CacheDir, s.Granted)
-	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.known.list(v.workspace, searched)) {
+	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.onceSearched(scope)) {
 		scope.Always = append(scope.Always, waysIn(dir)...)
 	}
 	scope.GitDirs = v.dismantledGitDirs(scope)
