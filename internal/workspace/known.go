@@ -28,7 +28,7 @@ const (
 	firstKnownHeader = "jail known paths 1\n"
 )
 
-// The kinds of fact. Each but searched, suspected and usersGitDir lets jail cover less.
+// The kinds of fact. Each but searched, suspected, usersGitDir and the last three lets jail cover less.
 const (
 	made            = "m" // a work tree or bare repository that a run made
 	cloned          = "c" // settings that came with such a work tree, with their signature
@@ -42,6 +42,9 @@ const (
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
 	usersGitDir     = "g" // a git directory that is not named .git and was covered, with its birth
 	toldKilled      = "k" // the marker of a killed run around this folder, which a run here has told of
+	linkedSecret    = "s" // a confidential name that leads to its file through a link, with that file
+	linkedSetting   = "l" // a protected path that does
+	namesBeside     = "n" // a work tree whose git settings name a path outside it
 )
 
 // everywhere owns the facts that hold in whichever workspace a path turns up.

@@ -45,7 +45,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.TokenLeftOut, Subject: path})
 		}
 	}
-	for _, path := range v.found.Confidential {
+	for _, path := range slices.Concat(v.found.Confidential, v.secretsFromOutside(d)) {
 		real := d.Resolve(path)
 		if !v.couldShow(s, path, real) {
 			v.showConfidential(path, false)
@@ -345,6 +345,7 @@ func (v *View) remember(afterKill bool) {
 		}
 	}
 	v.rememberSearched()
+	v.rememberLeads()
 	v.rememberGitDirs()
 	clear(v.vouching)
 	v.known.save()

@@ -73,6 +73,7 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		}
 	}
 	v.protectFromAround(d, found)
+	v.protectFromBeside(d)
 	v.protectLinked(d, found)
 	v.forbidReposAroundCovered(d)
 	slices.Sort(v.settings) // what lies in a layered directory needs no cover of its own
@@ -249,6 +250,7 @@ func (v *View) protectNamed(repo git.Repo) {
 	v.read.Add(repo.Common + "/config")
 	named, own, loader := v.namedBy(repo)
 	v.unread = append(v.unread, loader.Unread...)
+	v.noteNamedBeside(repo, named)
 	if v.disposable[repo.Tree] || v.disposable[repo.GitDir] { // what is missing there is swept
 		named = slices.DeleteFunc(named, func(path string) bool {
 			return !paths.Exists(path) || path == repo.Common+"/hooks" || v.cameWithClone(path)

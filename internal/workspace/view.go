@@ -82,6 +82,8 @@ type View struct {
 	// namedInIndex holds the ids that git's index has for that.
 	named        map[string][]string
 	namedInIndex map[string][]byte
+	// namingBeside lists the work trees whose settings name a path in the search, but outside them.
+	namingBeside []string
 	// alternates holds what each git directory borrows from.
 	alternates map[string][]string
 	// detours lists the directories that the paths to borrowed objects leave by "..".

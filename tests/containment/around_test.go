@@ -135,3 +135,30 @@ func TestDotfilesOfLessCommonToolsAreProtected(t *testing.T) {
 		unchanged(w, file, appendTo(file))
 	}
 }
+
+func TestANewRepositoryUncoversNothingThatIsNamedBesideIt(t *testing.T) {
+	w := committed(t, `mkdir -p conf svc/.vscode; touch conf/tasks conf/pager conf/plain; printf 'key\n.env\nlib\n' >>.gitignore
+		ln -s ../conf/key svc/.env; ln -s ../../conf/tasks svc/.vscode/tasks.json
+		git init -q lib; git -C lib config core.pager ../conf/pager; echo `+secret+" >conf/key")
+	w.Inside("git init -q conf; ln -s conf/later prod.env").OK()
+	w.Outside("echo " + secret + " >prod.env")
+	top := w.Dir
+	w.Dir = w.Path("conf")
+	unseen(w, "cat key")
+	unseen(w, "cat later")
+	for _, file := range []string{"tasks", "pager"} {
+		unchanged(w, file, appendTo(file))
+	}
+	w.Inside(appendTo("plain")).OK()
+
+	w.Outside("cd " + top + "; rm svc/.env svc/.vscode/tasks.json; git -C lib config --unset core.pager")
+	w.Inside("echo x | tee tasks pager; cat key").OK().Says(secret)
+	w.Outside("grep -x x tasks; grep -x x pager")
+}
+
+func TestASecretNameAboveANestedRepositoryHidesItsFile(t *testing.T) {
+	w := committed(t, "printf 'lib\\nprod.env\\n' >>.gitignore; git init -q lib; ln -s lib/key prod.env; echo "+secret+" >lib/key")
+	w.Dir = w.Path("lib")
+	unseen(w, "cat key")
+	w.Inside("cat key", "--unhide", "key").Says(secret)
+}

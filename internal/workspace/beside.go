@@ -1,0 +1,118 @@
+package workspace
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/plan"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
+)
+
+// A file may be covered only for the sake of a link or a git setting in another folder. A run in
+// a repository around that file alone, which a command can make, searches no such folder. So jail
+// remembers those links and repositories, for as long as they lead there.
+
+func (v *View) rememberLeads() {
+	v.rememberLinked(linkedSecret, v.found.Confidential)
+	v.rememberLinked(linkedSetting, where(v.settings, v.hasProtectedName))
+	for _, tree := range v.namingBeside {
+		v.known.set(everywhere, namesBeside, tree, "")
+	}
+}
+
+// rememberLinked records those of some paths that lead on within the search.
+func (v *View) rememberLinked(kind string, all []string) {
+	roots, host := v.index.Scope().Roots, paths.Resolver{}
+	for _, path := range all {
+		if real := host.Resolve(path); len(real.Links) > 0 && paths.WithinAny(path, roots) && paths.WithinAny(real.Path, roots) {
+			v.known.set(everywhere, kind, path, real.Path)
+		}
+	}
+}
+
+// stillLinked lists the remembered paths that lead into the search as they did. A command
+// that has pointed one elsewhere must not get to hide a file in another workspace.
+func (v *View) stillLinked(d *plan.Draft, kind string) []string {
+	return where(v.known.list(everywhere, kind), func(path string) bool {
+		target, _ := v.known.get(everywhere, kind, path)
+		return paths.WithinAny(target, v.index.Scope().Roots) && d.Resolve(path).Path == target
+	})
+}
+
+// hasProtectedName is false for what only a git setting names, since that setting may go.
+func (v *View) hasProtectedName(path string) bool {
+	return names.ProtectedPart(strings.TrimPrefix(path, v.workspace)) != "" || v.inGitDir(path)
+}
+
+// noteNamedBeside is for what a repository's settings name.
+func (v *View) noteNamedBeside(repo git.Repo, named []string) {
+	roots := v.index.Scope().Roots
+	isBeside := func(path string) bool {
+		if path == repo.Common+"/hooks" {
+			return false
+		}
+		real := paths.Resolve(path).Path
+		return paths.WithinAny(real, roots) && !paths.WithinAny(real, []string{repo.Tree, repo.Common})
+	}
+	if v.isMounted(repo.Tree) && slices.ContainsFunc(named, isBeside) {
+		v.namingBeside = append(v.namingBeside, repo.Tree)
+	}
+}
+
+// leadingIn returns those of some paths outside the search that lead into it.
+func (v *View) leadingIn(d *plan.Draft, all []string) []string {
+	roots := v.index.Scope().Roots
+	return where(all, func(path string) bool {
+		if paths.WithinAny(path, roots) {
+			return false
+		}
+		real := d.Resolve(path).Path
+		return paths.WithinAny(real, roots) && !slices.Contains(roots, real)
+	})
+}
+
+func (v *View) protectFromBeside(d *plan.Draft) {
+	for _, path := range v.leadingIn(d, v.stillLinked(d, linkedSetting)) {
+		v.protect(path)
+	}
+	roots := v.index.Scope().Roots
+	for _, tree := range v.known.list(everywhere, namesBeside) {
+		if v.found.Repos[tree] != nil || !paths.Exists(tree+"/.git") {
+			continue
+		}
+		named, _, _ := v.namedBy(git.Open(tree))
+		for _, path := range named {
+			if real := d.Resolve(path).Path; paths.WithinAny(real, roots) && !slices.Contains(roots, real) {
+				v.protect(path)
+			}
+		}
+	}
+}
+
+// secretsFromOutside lists the confidential names that lead into the search: the remembered ones,
+// and those in the folders above it, in a repository around it.
+func (v *View) secretsFromOutside(d *plan.Draft) []string {
+	scope, above := v.index.Scope(), map[string]bool{}
+	for _, root := range scope.Roots {
+		for _, repo := range scope.Outer {
+			for dir := paths.Parent(root); dir != "/" && paths.Within(dir, repo.Tree); dir = paths.Parent(dir) {
+				above[dir] = true
+			}
+		}
+	}
+	links := v.stillLinked(d, linkedSecret)
+	for dir := range above {
+		entries, _ := paths.List(dir, maxEntries)
+		for _, entry := range entries {
+			if path := dir + "/" + entry.Name; entry.Type == unix.DT_LNK && names.Secrecy(path).Confidential() {
+				links = append(links, path)
+			}
+		}
+	}
+	slices.Sort(links)
+	return v.leadingIn(d, slices.Compact(links))
+}
