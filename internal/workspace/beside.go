@@ -29,7 +29,7 @@ func (v *View) rememberLinked(kind string, all []string) {
 	roots, host := v.index.Scope().Roots, paths.Resolver{}
 	for _, path := range all {
 		if real := host.Resolve(path); len(real.Links) > 0 && paths.WithinAny(path, roots) && paths.WithinAny(real.Path, roots) {
-			v.known.set(everywhere, kind, path, real.Path)
+			v.known.set(everywhere, kind, path, formatWay(real))
 		}
 	}
 }
@@ -38,9 +38,22 @@ func (v *View) rememberLinked(kind string, all []string) {
 // that has pointed one elsewhere must not get to hide a file in another workspace.
 func (v *View) stillLinked(d *plan.Draft, kind string) []string {
 	return where(v.known.list(everywhere, kind), func(path string) bool {
-		target, _ := v.known.get(everywhere, kind, path)
-		return paths.WithinAny(target, v.index.Scope().Roots) && d.Resolve(path).Path == target
+		way, _ := v.known.get(everywhere, kind, path)
+		return !paths.WithinAny(path, v.index.Scope().Roots) && slices.ContainsFunc(strings.Split(way, "\n"), v.liesBelowRoot) && formatWay(d.Resolve(path)) == way
 	})
+}
+
+// formatWay lists the links that a path passes, and its end.
+func formatWay(real paths.Resolved) (way string) {
+	for _, link := range real.Links {
+		way += link.Path + "\n"
+	}
+	return way + real.Path
+}
+
+func (v *View) liesBelowRoot(path string) bool {
+	roots := v.index.Scope().Roots
+	return paths.WithinAny(path, roots) && !slices.Contains(roots, path)
 }
 
 // hasProtectedName is false for what only a git setting names, since that setting may go.
@@ -63,30 +76,27 @@ func (v *View) noteNamedBeside(repo git.Repo, named []string) {
 	}
 }
 
-// leadingIn returns those of some paths outside the search that lead into it.
-func (v *View) leadingIn(d *plan.Draft, all []string) []string {
-	roots := v.index.Scope().Roots
-	return where(all, func(path string) bool {
-		if paths.WithinAny(path, roots) {
-			return false
-		}
-		real := d.Resolve(path).Path
-		return paths.WithinAny(real, roots) && !slices.Contains(roots, real)
-	})
+// passesSearch reports whether a path leads into the search, or through a link there.
+func (v *View) passesSearch(real paths.Resolved) bool {
+	return v.liesBelowRoot(real.Path) || slices.ContainsFunc(real.Links, func(link paths.Link) bool { return v.liesBelowRoot(link.Path) })
 }
 
 func (v *View) protectFromBeside(d *plan.Draft) {
-	for _, path := range v.leadingIn(d, v.stillLinked(d, linkedSetting)) {
+	for _, path := range v.stillLinked(d, linkedSetting) {
 		v.protect(path)
 	}
-	roots := v.index.Scope().Roots
+	for _, path := range v.secretsOutside { // no cover would keep the links on the way to such a file
+		if !paths.WithinAny(d.Resolve(path).Path, v.index.Scope().Roots) {
+			v.protect(path)
+		}
+	}
 	for _, tree := range v.known.list(everywhere, namesBeside) {
 		if v.found.Repos[tree] != nil || !paths.Exists(tree+"/.git") {
 			continue
 		}
 		named, _, _ := v.namedBy(git.Open(tree))
 		for _, path := range named {
-			if real := d.Resolve(path).Path; paths.WithinAny(real, roots) && !slices.Contains(roots, real) {
+			if v.passesSearch(d.Resolve(path)) {
 				v.protect(path)
 			}
 		}
@@ -108,11 +118,11 @@ func (v *View) secretsFromOutside(d *plan.Draft) []string {
 	for dir := range above {
 		entries, _ := paths.List(dir, maxEntries)
 		for _, entry := range entries {
-			if path := dir + "/" + entry.Name; entry.Type == unix.DT_LNK && names.Secrecy(path).Confidential() {
+			if path := dir + "/" + entry.Name; entry.Type == unix.DT_LNK && names.Secrecy(path).Confidential() && v.passesSearch(d.Resolve(path)) {
 				links = append(links, path)
 			}
 		}
 	}
 	slices.Sort(links)
-	return v.leadingIn(d, slices.Compact(links))
+	return slices.Compact(links)
 }

@@ -42,7 +42,7 @@ const (
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
 	usersGitDir     = "g" // a git directory that is not named .git and was covered, with its birth
 	toldKilled      = "k" // the marker of a killed run around this folder, which a run here has told of
-	linkedSecret    = "s" // a confidential name that leads to its file through a link, with that file
+	linkedSecret    = "s" // a confidential name that leads to its file through a link, with the way there
 	linkedSetting   = "l" // a protected path that does
 	namesBeside     = "n" // a work tree whose git settings name a path outside it
 )
@@ -243,6 +243,9 @@ func (k *known) merge(owner string, newer map[string]string) error {
 		keep := !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) // a command can lock the folder above
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {
 			keep = counts[kind] <= maxFacts || path == owner
+		}
+		if kind == linkedSecret || kind == linkedSetting { // it may lead to a missing file
+			keep = errors.Is(err, unix.EACCES) || formatWay(paths.Resolve(path)) == facts[key]
 		}
 		if keep {
 			text = fmt.Appendf(text, "%s\x00%s\x00", key, facts[key])

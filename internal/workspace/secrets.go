@@ -45,7 +45,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.TokenLeftOut, Subject: path})
 		}
 	}
-	for _, path := range slices.Concat(v.found.Confidential, v.secretsFromOutside(d)) {
+	for _, path := range slices.Concat(v.found.Confidential, v.secretsOutside) {
 		real := d.Resolve(path)
 		if !v.couldShow(s, path, real) {
 			v.showConfidential(path, false)

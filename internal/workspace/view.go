@@ -84,6 +84,8 @@ type View struct {
 	namedInIndex map[string][]byte
 	// namingBeside lists the work trees whose settings name a path in the search, but outside them.
 	namingBeside []string
+	// secretsOutside lists the confidential names outside the search that lead into or through it.
+	secretsOutside []string
 	// alternates holds what each git directory borrows from.
 	alternates map[string][]string
 	// detours lists the directories that the paths to borrowed objects leave by "..".
@@ -115,6 +117,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 		v.Unignored = v.Unignored || unignored
 		return unignored || repo.HasSettings(path) || repo.ID(path) != ""
 	}
+	v.secretsOutside = v.secretsFromOutside(d)
 	v.findSettings(d, &found)
 	v.findSecrets(d, &found)
 	v.tellUnread(&found)

@@ -162,3 +162,14 @@ func TestASecretNameAboveANestedRepositoryHidesItsFile(t *testing.T) {
 	unseen(w, "cat key")
 	w.Inside("cat key", "--unhide", "key").Says(secret)
 }
+
+func TestANewRepositoryOpensNoWayThatPassesThroughIt(t *testing.T) {
+	w := committed(t, `mkdir -p conf far svc/.vscode; touch far/tasks; printf 'key\n.env\n' >>.gitignore
+		ln -s ../far/key conf/key; ln -s ../conf/key svc/.env; ln -s ../conf svc/.github
+		ln -s ../far/tasks conf/tasks; ln -s ../../conf/tasks svc/.vscode/tasks.json; echo `+secret+" >far/key")
+	w.Inside("git init -q conf").OK()
+	w.Inside("cd "+w.Path("conf")+"; set +e; rm key tasks; mkdir hooks; touch hooks/a plain", "--workspace", "conf")
+	w.Outside("cd conf; test -e plain; test -L tasks; test ! -e hooks")
+	unseen(w, "cat far/key")
+	unseen(w, "cat "+w.Path("far/key"), "--workspace", "conf")
+}
