@@ -43,8 +43,9 @@ func (f *finder) withholdSettings(prefix string) {
 func holdsCredential(file string) bool {
 	raw, err := paths.ReadSmall(file)
 	content, _ := text.DecodeSettings(raw)
-	isUnread := errors.Is(err, unix.EFBIG) && names.Secrecy(file) != names.Key // that is a list of certificates
-	isKey := names.Secrecy(file) == names.Key && names.IsPrivateKeyFile(file, content)
+	namedLikeKey := names.Secrecy(file) == names.Key
+	isUnread := errors.Is(err, unix.EFBIG) && !namedLikeKey // that is a list of certificates
+	isKey := namedLikeKey && names.IsPrivateKeyFile(file, content)
 	if isUnread || isKey || names.HoldsPrivateKey(content) {
 		return true
 	}
