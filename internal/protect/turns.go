@@ -31,18 +31,9 @@ func Turns(fs paths.FS, path string, found paths.Resolved) []string {
 
 // PinTurns keeps the folders among a path's Turns from being renamed or removed.
 func PinTurns(d *plan.Draft, path string) {
-	mounts := d.Spec().Mounts
 	for _, turn := range Turns(paths.Disk, path, d.Resolve(path)) {
-		m := mounts.At(turn)
-		if !m.WritesHost() || m.Path == turn || !d.Resolve(turn).IsDir() {
-			continue
-		}
-		if m.Pins == nil {
-			m.Pins = map[string]bool{}
-			mounts[m.Path] = m
-		}
-		for dir := turn; dir != m.Path; dir = paths.Parent(dir) {
-			m.Pins[dir] = true
+		if d.Resolve(turn).IsDir() {
+			d.PinAbove(turn + turnMark)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"errors"
 	"maps"
 	"slices"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/devenv"
 	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/state"
 )
@@ -109,12 +107,4 @@ func isCovered(s *spec.Spec, path string) bool {
 	_, protected := s.Protector(path)
 	covered := protected || !s.Mounts.At(path).Writable
 	return covered && !s.IsUnenforced(path) && !paths.AnyUnder(s.Unprotected, path) && !paths.AnyUnder(s.Unhidden, path)
-}
-
-// recordGap tells of a failure of recordWritable.
-func recordGap(err error) event.Event {
-	if errors.Is(err, state.ErrDamaged) {
-		return event.Gap("protect", event.RecordDamaged, "")
-	}
-	return event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error())
 }

@@ -240,7 +240,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	}
 
 	if err := sources.recordWritable(planned); err != nil && planned.Guarantees["protect"].State() != spec.Off {
-		s.log.add(nil, recordGap(err))
+		s.log.add(nil, workspace.RecordGap(err))
 	}
 	if err := s.group.Attach(s.box.Pid); err != nil {
 		return err

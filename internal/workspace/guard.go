@@ -9,7 +9,6 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
@@ -204,7 +203,7 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 	}
 	g.View.known.save()
 	if err := g.View.known.failure; err != nil && g.writes {
-		w.tell(event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error()))
+		w.tell(RecordGap(err))
 	}
 	g.configs.settle(s, private, &w.keeper, last.Args, idle, g.moves.now)
 	return append(w.keeper.events, g.gitsFailures(s, private)...)

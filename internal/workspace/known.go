@@ -28,11 +28,10 @@ const (
 	firstKnownHeader = "jail known paths 1\n"
 )
 
-// The kinds of fact. Each but searched, suspected, usersGitDir and the last three lets jail cover less.
+// The kinds of fact. Each but suspected lets jail cover less.
 const (
 	made            = "m" // a work tree or bare repository that a run made
 	cloned          = "c" // settings that came with such a work tree, with their signature
-	searched        = "f" // a folder in a skipped one, where something was covered
 	commandsOwn     = "o" // a confidential file that a command wrote, with that version
 	vouched         = "v" // one that the user tracks, with a digest of the tokens in it
 	commandsContent = "d" // the digest of one that an agent or a reviewed command wrote
@@ -40,11 +39,16 @@ const (
 	usersOwn        = "u" // the digest of a protected file that the user had, and git took away
 	restored        = "r" // what the user put back from the held files, with the time and a digest of its content
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
-	usersGitDir     = "g" // a git directory that is not named .git and was covered, with its birth
 	toldKilled      = "k" // the marker of a killed run around this folder, which a run here has told of
-	linkedSecret    = "s" // a confidential name that leads to its file through a link, with the way there
-	linkedSetting   = "l" // a protected path that does
-	namesBeside     = "n" // a work tree whose git settings name a path outside it
+)
+
+// The reasons to cover more, each with its proofOf.
+const (
+	searched      = "f" // a folder in a skipped one, where something was covered
+	usersGitDir   = "g" // a git directory that is not named .git and was covered
+	linkedSecret  = "s" // a confidential name that leads to its file through a link
+	linkedSetting = "l" // a protected path that does
+	namesBeside   = "n" // a work tree whose git settings name a path outside it
 )
 
 // everywhere owns the facts that hold in whichever workspace a path turns up.
@@ -245,7 +249,7 @@ func (k *known) merge(owner string, newer map[string]string) error {
 			keep = counts[kind] <= maxFacts || path == owner
 		}
 		if kind == linkedSecret || kind == linkedSetting { // it may lead to a missing file
-			keep = errors.Is(err, unix.EACCES) || formatWay(paths.Resolve(path)) == facts[key]
+			keep = errors.Is(err, unix.EACCES) || proofOf(&paths.Resolver{}, kind, path) == facts[key]
 		}
 		if keep {
 			text = fmt.Appendf(text, "%s\x00%s\x00", key, facts[key])

@@ -230,7 +230,7 @@ func (v *View) couldShow(s *spec.Spec, path string, real paths.Resolved) bool {
 	if besideTools(s, real.Path) {
 		return true
 	}
-	return paths.WithinAny(real.Path, v.index.Scope().Roots) && !grantsCredentials(s, real.Path)
+	return v.inSearch(real.Path) && !grantsCredentials(s, real.Path)
 }
 
 // besideTools reports whether a path lies in a toolchain or a cache, which every run sees.
@@ -344,9 +344,6 @@ func (v *View) remember(afterKill bool) {
 			v.known.set(owner, vouched, path, tokens)
 		}
 	}
-	v.rememberSearched()
-	v.rememberLeads()
-	v.rememberGitDirs()
 	clear(v.vouching)
 	v.known.save()
 }

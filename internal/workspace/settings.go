@@ -34,10 +34,10 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		v.protectPointer(tree)
 	}
 	for _, tree := range slices.Sorted(maps.Keys(v.found.Repos)) {
-		v.protectNamed(v.found.Repos[tree].Repo)
+		v.protectNamed(d, v.found.Repos[tree].Repo)
 	}
 	for _, repo := range v.reposOutOfView() {
-		v.protectNamed(repo)
+		v.protectNamed(d, repo)
 	}
 	// From a linked worktree, git has no reason to write the main one's.
 	if dir := v.options.GitDir; dir != "" && v.RepoOf(v.workspace+"/.git").GitDir != dir {
@@ -111,7 +111,7 @@ func (v *View) hardLinkGap(path string, real paths.Resolved) (gap spec.Reason) {
 			return spec.Reason{Cause: event.HardLinked, Subject: waiting[0]}
 		}
 		// No link crosses the mounts of a sandbox, and a grant's own directory is one.
-		if !paths.WithinAny(paths.Parent(path), v.index.Scope().Roots) {
+		if !v.inSearch(paths.Parent(path)) {
 			break
 		}
 		entries, _ := paths.List(waiting[0], mostFiles)
@@ -246,11 +246,11 @@ func (v *View) namedBy(repo git.Repo) (named []string, own []git.Setting, loader
 	return named, own, loader
 }
 
-func (v *View) protectNamed(repo git.Repo) {
+func (v *View) protectNamed(d *plan.Draft, repo git.Repo) {
 	v.read.Add(repo.Common + "/config")
 	named, own, loader := v.namedBy(repo)
 	v.unread = append(v.unread, loader.Unread...)
-	v.noteNamedBeside(repo, named)
+	v.noteNamedBeside(d, repo, named)
 	if v.disposable[repo.Tree] || v.disposable[repo.GitDir] { // what is missing there is swept
 		named = slices.DeleteFunc(named, func(path string) bool {
 			return !paths.Exists(path) || path == repo.Common+"/hooks" || v.cameWithClone(path)
@@ -328,7 +328,7 @@ func (v *View) protectLinked(d *plan.Draft, found *plan.Findings) {
 			addGap(found, "protect", spec.Reason{Cause: event.NotSearched, Subject: path})
 			return
 		}
-		isSearched := paths.WithinAny(real.Path, v.index.Scope().Roots)
+		isSearched := v.inSearch(real.Path)
 		for _, entry := range entries {
 			if entry.Type != unix.DT_LNK && entry.Type != unix.DT_DIR {
 				continue

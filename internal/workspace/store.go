@@ -13,6 +13,8 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/state"
 )
@@ -116,4 +118,12 @@ func claim(marker string, roots []string, k *known) (since filetime.Moment, dir 
 		}
 	}
 	return filetime.Moment(stat.Mtim.Nano()), dir, isNews
+}
+
+// RecordGap tells of a failure to store what later runs must know.
+func RecordGap(err error) event.Event {
+	if errors.Is(err, state.ErrDamaged) {
+		return event.Gap("protect", event.RecordDamaged, "")
+	}
+	return event.Gap("protect", event.NotRecorded, explain.Innermost(err).Error())
 }

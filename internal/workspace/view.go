@@ -82,8 +82,8 @@ type View struct {
 	// namedInIndex holds the ids that git's index has for that.
 	named        map[string][]string
 	namedInIndex map[string][]byte
-	// namingBeside lists the work trees whose settings name a path in the search, but outside them.
-	namingBeside []string
+	// above holds the entries of the folders above the search, in the repositories around it.
+	above map[string][]paths.Entry
 	// secretsOutside lists the confidential names outside the search that lead into or through it.
 	secretsOutside []string
 	// alternates holds what each git directory borrows from.
@@ -117,6 +117,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 		v.Unignored = v.Unignored || unignored
 		return unignored || repo.HasSettings(path) || repo.ID(path) != ""
 	}
+	v.above = v.entriesAbove()
 	v.secretsOutside = v.secretsFromOutside(d)
 	v.findSettings(d, &found)
 	v.findSecrets(d, &found)
@@ -126,6 +127,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 		v.show(path)
 	}
 	v.hideLocked(d.Spec(), &found)
+	v.noteReasons(d)
 	if crowded := v.found.Crowded; crowded != "" {
 		found.Notices = append(found.Notices, spec.Reason{Cause: event.SearchBound, Subject: crowded})
 	}
@@ -197,10 +199,10 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 	}
 	omit(caller.StateDir, s.Granted)
 	omit(caller.CacheDir, s.Granted)
-	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.onceSearched(scope)) {
+	for _, dir := range slices.Concat(shown, []string{s.Dir}, v.onceSearched(d, scope)) {
 		scope.Always = append(scope.Always, waysIn(dir)...)
 	}
-	scope.GitDirs = v.dismantledGitDirs(scope)
+	scope.GitDirs = v.dismantledGitDirs(d, scope)
 	return scope
 }
 

@@ -158,7 +158,7 @@ func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin s
 		s.Missing = append(s.Missing, path)
 		return
 	case found.IsDir() && paths.AnyUnder(s.Unprotected, path):
-		d.pinAbove(path + "/.")
+		d.PinAbove(path + "/.")
 		s.Listed[path], _ = d.in.FS.List(path, 1<<16)
 		for _, entry := range s.Listed[path] {
 			if _, covered := s.Protector(path + "/" + entry.Name); covered {
@@ -174,7 +174,7 @@ func (d *Draft) coverProtected(found paths.Resolved, around spec.Mount, origin s
 		cover.Kind, cover.Source, cover.Content = spec.Copy, "/run/.jail-"+cover.Backing(), content
 	}
 	cover.Cover = around.Path != path
-	d.pinAbove(path)
+	d.PinAbove(path)
 	for _, open := range paths.Under(s.Open, path) {
 		if shown := d.Resolve(open); shown.IsDir() && shown.Path == open && origin.Key == "" {
 			d.put(spec.Mount{Kind: spec.Bind, Path: open, Dir: true, Writable: true, Optional: true, Origin: around.Origin})
@@ -208,7 +208,7 @@ func (d *Draft) hide(path string, origin spec.Origin, exceptions []string) {
 		return
 	}
 	d.pinLinks(found)
-	d.pinAbove(found.Path)
+	d.PinAbove(found.Path)
 	for _, exception := range paths.Under(exceptions, found.Path) {
 		if shown := d.Resolve(exception); shown.Exists() && shown.Path == exception && !s.Mounts.Has(exception) {
 			_, protected := s.Protector(exception)
@@ -229,9 +229,9 @@ func (d *Draft) hide(path string, origin spec.Origin, exceptions []string) {
 	d.put(cover)
 }
 
-// pinAbove keeps the directories above path from being renamed, which would take a
+// PinAbove keeps the directories above path from being renamed, which would take a
 // cover along and leave room for a copy.
-func (d *Draft) pinAbove(path string) {
+func (d *Draft) PinAbove(path string) {
 	for dir := paths.Parent(path); dir != "/"; dir = paths.Parent(dir) {
 		d.pin(dir, true)
 	}
@@ -241,7 +241,7 @@ func (d *Draft) pinAbove(path string) {
 func (d *Draft) pinLinks(found paths.Resolved) {
 	for _, link := range found.Links {
 		d.pin(link.Path, false)
-		d.pinAbove(link.Path)
+		d.PinAbove(link.Path)
 	}
 }
 
