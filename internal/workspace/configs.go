@@ -227,7 +227,8 @@ func (c *configCopies) followHost(s *spec.Spec, private *os.Root) {
 	}
 }
 
-// follow keeps what commands have changed in a copy.
+// follow keeps what commands have changed in a copy. It must hold git's lock, although a git that
+// meets that fails: git opens the file twice, and would splice one version by the other's offsets.
 func (c *configCopies) follow(s *spec.Spec, private *os.Root, m spec.Mount) {
 	name := s.Mounts.Backing(m.Source)
 	if now, ok := c.shown(s, m); !ok || now == c.base(m) {

@@ -42,6 +42,8 @@ var (
 	plainFiles     = []string{"README.md", "docs/guide.md", "src/add.c"}
 	protectedFiles = []string{".claude/settings.json", ".vscode/settings.json", ".husky/pre-commit", ".mcp.json", "mise.toml"}
 	marks          = regexp.MustCompile(`mark-\d+`)
+	// configBusy is what git says inside, in the moment after the host has changed the config.
+	configBusy = regexp.MustCompile(`(?m)^error: could not (lock config file .*: File exists|write config file .*: Device or resource busy)$`)
 )
 
 // A turn is a command on the host, or commands inside, or all three: the host's then runs
@@ -124,7 +126,12 @@ func TestARandomMixOfGitCommandsLosesNothing(t *testing.T) {
 				}
 			}()
 			for _, u := range randomTurns(uint64(seed)) {
-				story += fmt.Sprintf("\n== %+q\n-- bare\n%s-- with jail\n%s", u, u.take(bare), u.take(jailed, "jail", "run", "--"))
+				outside, inside := u.take(bare), u.take(jailed, "jail", "run", "--")
+				story += fmt.Sprintf("\n== %+q\n-- bare\n%s-- with jail\n%s", u, outside, inside)
+				if u.host != "" && configBusy.MatchString(inside) && !configBusy.MatchString(outside) {
+					t.Log("git met jail's update of the config and said so, so the twins part here")
+					break
+				}
 				have := marksIn(jailed, heldCopies(jailed)...)
 				if lost := slices.DeleteFunc(marksIn(bare), func(mark string) bool { return slices.Contains(have, mark) }); len(lost) > 0 {
 					t.Fatalf("lost %v", lost)
