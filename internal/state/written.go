@@ -17,8 +17,8 @@ import (
 	"github.com/jail/jail/internal/homefiles"
 )
 
-// writtenFile has a line for each path: the path in quotes, Since, and each of Spared
-// in quotes, with tabs between them. Its version is in its name.
+// writtenFile has a line for each path: the path in quotes, Since, each of Spared in quotes,
+// and first, with tabs between them. Its version is in its name.
 const writtenFile = "written-v1"
 
 // ErrDamaged says that Record dropped a damaged part of the record.
@@ -32,6 +32,9 @@ type Writable struct {
 	Since filetime.Moment
 	// Spared lists the user's settings in it that every one of those runs covered.
 	Spared []string
+
+	// first is when it was recorded, even if it is a workspace.
+	first filetime.Moment
 }
 
 // Written is the record of all that commands could ever write.
@@ -74,11 +77,12 @@ func (w *Written) read(file string) {
 		since, spared, _ := strings.Cut(rest, "\t")
 		var entry Writable
 		entry.Path, _ = strconv.Unquote(quoted)
-		nanoseconds, _ := strconv.ParseInt(since, 10, 64)
-		entry.Since = filetime.Moment(nanoseconds)
-		for quoted := range strings.SplitSeq(spared, "\t") {
-			if path, _ := strconv.Unquote(quoted); path != "" {
+		entry.Since, entry.first = parseMoment(since), parseMoment(since)
+		for field := range strings.SplitSeq(spared, "\t") {
+			if path, _ := strconv.Unquote(field); path != "" {
 				entry.Spared = append(entry.Spared, path)
+			} else if field != "" {
+				entry.first = parseMoment(field)
 			}
 		}
 		if filepath.IsAbs(entry.Path) {
@@ -89,11 +93,17 @@ func (w *Written) read(file string) {
 	}
 }
 
+// parseMoment gives zero for a damaged one, which trusts nothing.
+func parseMoment(text string) filetime.Moment {
+	nanoseconds, _ := strconv.ParseInt(text, 10, 64)
+	return filetime.Moment(nanoseconds)
+}
+
 // add merges an entry into those in memory, and reports whether it says anything new.
 func (w *Written) add(entry Writable) (changed bool) {
 	old, known := w.byPath[entry.Path]
 	if known {
-		entry.Since = min(entry.Since, old.Since)
+		entry.Since, entry.first = min(entry.Since, old.Since), min(entry.first, old.first)
 		entry.Spared = slices.DeleteFunc(slices.Clone(old.Spared), func(path string) bool { return !slices.Contains(entry.Spared, path) })
 	}
 	w.byPath[entry.Path] = entry
@@ -107,6 +117,7 @@ func (w *Written) Record(entries []Writable) (err error) {
 		w.unread = cmp.Or(w.unread, addTo(file, nil), ErrDamaged)
 	}
 	w.damaged = nil
+	entries = w.dated(entries)
 	known, changed := Written{byPath: map[string]Writable{}}, false
 	for _, entry := range entries {
 		if old, ok := w.byPath[entry.Path]; ok {
@@ -123,6 +134,24 @@ func (w *Written) Record(entries []Writable) (err error) {
 		}
 	}
 	return cmp.Or(err, w.unread)
+}
+
+// dated moves each Since back to the first record below it. A command can move a folder out
+// of that place, and what earlier ones made in the folder keeps its times.
+func (w *Written) dated(entries []Writable) (dated []Writable) {
+	now := filetime.Now()
+	for _, entry := range entries {
+		if _, known := w.byPath[entry.Path]; !known && entry.Since != 0 {
+			for _, inner := range w.byPath {
+				if paths.Within(inner.Path, entry.Path) {
+					entry.Since = min(entry.Since, inner.first)
+				}
+			}
+		}
+		entry.first = cmp.Or(entry.Since, now)
+		dated = append(dated, entry)
+	}
+	return dated
 }
 
 func addTo(file string, entries []Writable) error {
@@ -151,7 +180,7 @@ func addTo(file string, entries []Writable) error {
 		for _, spared := range stored.byPath[path].Spared {
 			lines = strconv.AppendQuote(append(lines, '\t'), spared)
 		}
-		lines = append(lines, '\n')
+		lines = append(strconv.AppendInt(append(lines, '\t'), int64(stored.byPath[path].first), 10), '\n')
 	}
 	return Writer{NoSync: true}.WriteFile(file, lines, 0o600)
 }

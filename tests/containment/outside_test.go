@@ -179,6 +179,20 @@ func TestLinksThatAnotherRunMadeLeadNoFlagAstray(t *testing.T) {
 	})
 }
 
+func TestALinkThatARunMadeStaysItsOwnWhenACommandMovesItsFolder(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Write("~/papers/notes", secret)
+		w.Outside("ln -s ~/papers ~/src/own")
+		settle()
+		w.Inside("mkdir out; ln -s " + w.Path("~/papers") + " out/reports").OK()
+		settle()
+		w.Dir = w.Mkdir("~/second")
+		w.Inside("mv "+w.Workspace+"/out "+w.Path("~/src/out"), "--write", w.Path("~/src")).OK()
+		w.Inside("true", "--read", w.Path("~/src/out/reports")).Exits(125).Says("link")
+		w.Inside("cat "+w.Path("~/papers/notes"), "--read", w.Path("~/src/own")).OK().Says(secret)
+	})
+}
+
 func TestKeptCachesStayWithTheirKindOfRun(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Env = append(w.Env, "DATABASE_URL=a", "NPM_TOKEN=b")
