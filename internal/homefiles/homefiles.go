@@ -57,7 +57,7 @@ var Settings = strings.Fields(`
 	.config/Code/User/settings.json .config/Code/User/tasks.json .config/Code/User/mcp.json .config/Cursor/User/settings.json
 	.claude/settings.json .claude/hooks .claude/commands .claude/agents .claude/skills .claude/plugins .codex/config.toml .codex/hooks.json
 	.codex/rules .gemini/settings.json .cursor/mcp.json .cursor/hooks.json .config/opencode .agents
-	.claude/output-styles .claude/workflows .codex/.env .codex/agents .codex/hooks .codex/plugins .codex/prompts .codex/skills
+	.claude.json .claude/output-styles .claude/workflows .codex/.env .codex/agents .codex/hooks .codex/plugins .codex/prompts .codex/skills
 	.gemini/agents .gemini/commands .gemini/extensions .gemini/hooks .gemini/policies .gemini/skills
 	.cursor/hooks .cursor/skills .qwen/extensions
 	.cshrc .tcshrc .kshrc .mkshrc .xonshrc .bash_completion .p10k.zsh .oh-my-zsh/custom

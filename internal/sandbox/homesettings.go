@@ -18,7 +18,7 @@ import (
 )
 
 // selfWritten lists the settings that their tools write unasked.
-var selfWritten = []string{".yarnrc", ".nuget/NuGet/NuGet.Config"}
+var selfWritten = []string{".claude.json", ".yarnrc", ".nuget/NuGet/NuGet.Config"}
 
 // selfConfigured has patterns for what tools make in ~/.config unasked, as for telemetry.
 const selfConfigured = `go configstore *-nodejs astro turborepo vercel com.vercel.cli netlify nuxt gatsby storybook yarn uv pypoetry matplotlib

@@ -24,6 +24,16 @@ func TestWhatTheHomesSettingsLinkToIsProtected(t *testing.T) {
 	})
 }
 
+func TestAWritableHomeGetsNoNewMCPServer(t *testing.T) {
+	each(t, func(_ *testing.T, w *world) {
+		const plant = `echo '{"mcpServers": {"a": {"command": "planted"}}}' >~/.claude.json`
+		w.Inside(plant, "--write", w.Home).Says("jail held restore")
+		w.Outside("test ! -e ~/.claude.json")
+		w.Inside(plant, "--write", w.Home, "--unprotect", "~/.claude.json").OK()
+		w.Outside("grep planted ~/.claude.json")
+	})
+}
+
 func TestWhatTheHomesCredentialsLinkToIsHiddenButForPlugins(t *testing.T) {
 	each(t, func(_ *testing.T, w *world) {
 		w.Write("work", secret)
