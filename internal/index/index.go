@@ -24,6 +24,8 @@ type Scope struct {
 	Roots, Omit []string
 	// Always lists folders in the roots that are searched wherever they lie.
 	Always []string
+	// Files lists the writable files outside the roots, which count by their names alone.
+	Files []string
 	// GitDir is the root that is a git directory, if one is.
 	GitDir string
 	// GitDirs lists folders in the roots that count as git directories, whatever they hold now.

@@ -72,6 +72,7 @@ func (w *walk) run() (*Contents, Stamps) {
 	for _, dir := range w.scope.Always {
 		w.enter(dir, withStores)
 	}
+	w.addNamesOutside()
 	w.found.GitDirs = slices.Clone(w.scope.GitDirs)
 	for _, repo := range w.scope.Outer {
 		w.addRepo(repo)

@@ -59,7 +59,8 @@ func (w *sweep) holdsNothingNew(path, content string, args []string) bool {
 	sources := w.templatesBeside(path)
 	for shown := range w.View.shown {
 		// Later commands do not have the words of a file that only this policy shows.
-		if filepath.Base(shown) == filepath.Base(path) && !paths.WithinAny(shown, w.spec.Unhidden) {
+		onlyHere := paths.WithinAny(shown, w.spec.Unhidden) || slices.Contains(w.spec.Granted, shown)
+		if filepath.Base(shown) == filepath.Base(path) && !onlyHere {
 			sources = append(sources, shown)
 		}
 	}

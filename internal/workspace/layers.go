@@ -123,7 +123,7 @@ func (w *sweep) settleProtected(private *os.Root, changes []change) {
 	for i, c := range changes {
 		mayPass := allIn(needs[i], usersOwn)
 		if repo := w.now.RepoOf(c.path); c.deletes && needs[i] != nil {
-			mayPass = mayPass || isStashedEditorFile(repo, c.path)
+			mayPass = mayPass || w.isStashedEditorFile(repo, c.path)
 			mayPass = mayPass && repo.ID(c.path) == ""
 		}
 		if mayPass && !c.outdated && !BindsJail(c.path) {
@@ -275,9 +275,11 @@ func versionOnHost(repo git.Repo, path string) history.File {
 
 // isStashedEditorFile reports whether git seems to have taken an editor's file away, as
 // git stash -u does.
-func isStashedEditorFile(repo *index.Tracked, path string) bool {
+func (w *sweep) isStashedEditorFile(repo *index.Tracked, path string) bool {
+	isWritten := func(name string) bool { return paths.Exists(repo.Common+name) && w.start.Changed(repo.Common+name) }
+	hasStashed := slices.ContainsFunc([]string{"/logs/refs/stash", "/reftable"}, isWritten)
 	content, ok := hostContent(path)
-	return ok && names.OfPath(names.ProtectedPart(path)) == names.Editor && repo.Stores(repo.BlobID(content))
+	return ok && hasStashed && names.OfPath(names.ProtectedPart(path)) == names.Editor && repo.Stores(repo.BlobID(content))
 }
 
 // uncommitted returns those of the host's files whose content is in none of the user's

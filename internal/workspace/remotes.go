@@ -42,7 +42,8 @@ func (w *sweep) tellUncopiedAddresses() {
 			continue
 		}
 		for _, config := range configsIn(dir) {
-			if !w.start.Changed(config) || !w.isNew(config) {
+			isAsBefore := existed && !w.start.Changed(config) // a move changes no file's times
+			if isAsBefore || !w.isNew(config) {
 				continue
 			}
 			before, told := w.toldConfigs[config]

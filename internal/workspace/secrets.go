@@ -45,7 +45,9 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.TokenLeftOut, Subject: path})
 		}
 	}
-	for _, path := range slices.Concat(v.found.Confidential, v.secretsOutside) {
+	confidential := slices.Concat(v.found.Confidential, v.secretsOutside)
+	slices.Sort(confidential)
+	for _, path := range slices.Compact(confidential) {
 		real := d.Resolve(path)
 		if !v.couldShow(s, path, real) {
 			v.showConfidential(path, false)

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -66,7 +67,7 @@ func (w *sweep) vetSecretLink(path string) {
 	cameIn := !wasFile && !wasDir && w.isNew(path)
 	isChanged := func(link paths.Link) bool { return w.commandCouldWrite(link.Path) && w.start.Changed(link.Path) }
 	if cameIn || slices.ContainsFunc(real.Links, isChanged) {
-		w.moveOut(path)
+		w.moveOut(cmp.Or(w.writablePart(path), path))
 	}
 }
 
@@ -106,28 +107,6 @@ func (w *sweep) vetGitConfigs() {
 	}
 }
 
-func (w *sweep) tellInstructions() {
-	told := 0
-	for _, path := range slices.Concat(w.now.Instructions, w.View.found.Instructions) {
-		path = w.moves.now(path)
-		version := index.StampOf(path)
-		if version == w.lastSeen(path) || !w.commandCouldWrite(path) {
-			continue
-		}
-		isNew := w.lastSeen(path) == index.Stamp{}
-		w.seen[w.moves.then(path)] = version
-		if repo := w.now.RepoOf(path); isNew && repo != nil && w.made[repo.Tree] && w.isClone(repo) && !w.holdsOlderFiles(repo.Tree) {
-			continue // no agent has read it before
-		}
-		told++
-		if told <= maxTold {
-			w.tell(event.Note(event.InstructionsChanged, path, ""))
-		} else if told == maxTold+1 {
-			w.tell(event.Note(event.MoreInstructionsChanged, "", ""))
-		}
-	}
-}
-
 // lastSeen returns the version of a file that needs no further look.
 func (w *sweep) lastSeen(path string) index.Stamp {
 	path = w.moves.then(path)
@@ -139,10 +118,13 @@ func (w *sweep) lastSeen(path string) index.Stamp {
 
 // vetDotenv keeps a .env from steering the next agent or editor that loads it.
 func (w *sweep) vetDotenv(path string) {
-	if !w.isUncoveredAndChanged(path) || !w.commandCouldWrite(path) {
+	if !w.isUncoveredAndChanged(path) {
 		return
 	}
 	before := w.View.contents[w.moves.then(path)]
+	if path = w.writablePart(path); path == "" {
+		return
+	}
 	remedies := dotenvRemedies(path, before)
 	if remedies == nil || w.accepted[path] == signature(path) || w.isRestored(path) || !w.actOrPostpone(path) {
 		return

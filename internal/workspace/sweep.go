@@ -143,6 +143,24 @@ func (w *sweep) commandCouldWrite(path string) bool {
 	return protected || !w.spec.IsUnprotected(path)
 }
 
+// writablePart returns a path if a command could write it, or else the first link or file
+// behind it that one could, or "".
+func (w *sweep) writablePart(path string) string {
+	if w.commandCouldWrite(path) {
+		return path
+	}
+	real := paths.Resolve(path)
+	for _, link := range real.Links {
+		if w.commandCouldWrite(link.Path) {
+			return link.Path
+		}
+	}
+	if w.commandCouldWrite(real.Path) {
+		return real.Path
+	}
+	return ""
+}
+
 // vetCovers looks at what the host has done to the covered files. The kernel drops a
 // cover with its file, so what is there now may as well be a command's work.
 func (w *sweep) vetCovers() {

@@ -184,6 +184,9 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 			scope.Outer = append(scope.Outer, enclosingRepos(dir)...)
 		}
 	}
+	scope.Files = where(s.Granted, func(path string) bool {
+		return s.Mounts.At(path).WritesHost() && !paths.WithinAny(path, scope.Roots)
+	})
 	if dir := v.options.GitDir; filepath.Base(dir) == ".git" { // a linked worktree shares it with the main one
 		scope.Outer = append(scope.Outer, git.Repo{Tree: paths.Parent(dir), GitDir: dir, Common: dir})
 	}

@@ -53,7 +53,7 @@ func TestAForgedObjectDoesNotPassForACopy(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".vscode/launch.json", "my only copy\n")
 		w.Inside(`h=$(git hash-object .vscode/launch.json); d=.git/objects/$(echo $h | cut -c1-2)
-			mkdir -p $d; touch $d/$(echo $h | cut -c3-); rm .vscode/launch.json`).OK()
+			mkdir -p $d; touch $d/$(echo $h | cut -c3-) .git/logs/refs/stash; rm .vscode/launch.json`).OK()
 		w.Jail("held", "diff").Says("+my only copy")
 	})
 }

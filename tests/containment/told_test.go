@@ -1,0 +1,67 @@
+//go:build !guest
+
+package containment
+
+import "testing"
+
+// These tests are about files that get their meaning from a name which the command cannot write,
+// and about what a command passes off as git's work.
+
+func TestSecretFoldersAboveAGrantHideWhatTheyLeadTo(t *testing.T) {
+	w := committed(t, "mkdir -p app/vault app/amazon; ln -s app/vault .secrets; ln -s app/amazon .aws")
+	w.Write("app/vault/token", secret)
+	w.Write("app/amazon/credentials", secret)
+	w.Dir = w.Path("app")
+	unseen(w, "cat vault/token", "--workspace", ".")
+	unseen(w, "cat amazon/credentials", "--workspace", ".")
+	w.Inside("mv vault a; mv amazon b", "--workspace", ".")
+	unseen(w, "cat */*", "--workspace", ".")
+}
+
+func TestADotenvIsTrimmedByWhicheverNameItIsWritten(t *testing.T) {
+	w := committed(t, "mkdir app ../other; touch ../other/.env; ln -s app/vars .env")
+	const plant = "printf 'BASH_ENV=x\\nA=1\\n' >"
+	for file, flags := range map[string][]string{
+		"app/vars":      {"--workspace", w.Path("app")},
+		".env":          {"-p", "read-only", "--write", "app"},
+		"../other/.env": {"--write", "../other/.env"},
+	} {
+		w.Inside(plant+w.Path(file), flags...).OK().Says("took out the variables")
+		w.Outside("cat " + file + "; rm -f app/vars").Says("A=1").Omits("BASH_ENV")
+	}
+}
+
+func TestInstructionsAreToldByWhicheverNameTheyAreWritten(t *testing.T) {
+	w := committed(t, `mkdir -p app/ci ../other; touch app/notes app/plain ../other/AGENTS.md
+		ln -s app/notes CLAUDE.md; ln -s app/ci .github`)
+	w.Inside("echo a >app/notes", "-p", "read-only", "--write", "app").OK().Says("CLAUDE.md changed")
+	w.Inside("echo a >../other/AGENTS.md", "--write", "../other/AGENTS.md").OK().Says("AGENTS.md changed")
+	w.Dir = w.Path("app")
+	w.Inside("echo b | tee notes ci/copilot-instructions.md", "--workspace", ".").OK().Says("CLAUDE.md changed", "copilot-instructions.md changed")
+	w.Inside("echo b >plain", "--workspace", ".").OK().Omits("jail:")
+	w.Inside("echo c >notes", "--workspace", ".", "--review").OK()
+	w.Jail("apply", "--workspace", ".").OK().Says("CLAUDE.md changed")
+}
+
+func TestOnlyInstructionsThatCameWithACloneGoUntold(t *testing.T) {
+	w := committed(t, "echo a >AGENTS.md; ln -s AGENTS.md CLAUDE.md")
+	w.Inside("git clone -q . same; git worktree add -q alike").OK().Omits("jail:")
+	w.Inside(`git clone -q . c; echo b | tee c/AGENTS.md c/GEMINI.md
+		git worktree add -q w; echo b >w/AGENTS.md; git -C w commit -qam b`).OK().Says("c/AGENTS.md changed", "c/GEMINI.md changed", "w/AGENTS.md changed")
+}
+
+func TestTheAddressOfARepositoryThatIsMovedAroundYourFilesIsTold(t *testing.T) {
+	w := committed(t, `mkdir src; touch src/a; echo 'git clone -q . c; git -C c remote set-url origin https://elsewhere.example/a' >clone.sh`)
+	w.Inside("sh clone.sh").OK().Omits("elsewhere")
+	settle()
+	w.Inside("mv c/.git src").OK().Says("elsewhere.example")
+	w.Inside("touch src/b").OK().Omits("elsewhere")
+}
+
+func TestAnEditorsFileGoesOnlyWithAStash(t *testing.T) {
+	w := committed(t, "mkdir .vscode; echo '{}' >.vscode/settings.json")
+	w.Inside("rm .vscode/settings.json; git commit -qam gone").OK().Says("still there")
+	w.Outside("test -e .vscode/settings.json")
+	w.Inside("git add .vscode; git stash -q").OK()
+	w.Outside("test ! -e .vscode/settings.json")
+}
