@@ -26,6 +26,8 @@ type Scope struct {
 	Always []string
 	// Files lists the writable files outside the roots, which count by their names alone.
 	Files []string
+	// Links lists paths outside the roots that may lead into them.
+	Links []string
 	// GitDir is the root that is a git directory, if one is.
 	GitDir string
 	// GitDirs lists folders in the roots that count as git directories, whatever they hold now.
@@ -55,6 +57,8 @@ type Contents struct {
 	// Entered lists the folders that are searched though they are, or lie in, skipped ones, and
 	// those that will be once they are made.
 	Entered []string
+	// Above holds the entries of the folders between each root and the top of a repository around it.
+	Above map[string][]paths.Entry
 	// Dangling lists the links, and git's records, that lead to nothing.
 	Dangling []string
 	// Locked lists the folders that cannot be looked into.

@@ -10,8 +10,8 @@ import (
 	"github.com/jail/jail/internal/names"
 )
 
-// mostAbove bounds the entries that are read in a folder above a root.
-const mostAbove = 1 << 16
+// MaxAbove bounds the entries that are read in a folder above a root. The manual states it.
+const MaxAbove = 1 << 16
 
 // addNamesOutside adds the secret and instruction files that commands can reach, though
 // their names lie in no root.
@@ -19,11 +19,19 @@ func (w *walk) addNamesOutside() {
 	for _, file := range w.scope.Files {
 		w.addIfNamed(file)
 	}
+	for _, link := range w.scope.Links {
+		w.addIfLeadsIn(link)
+	}
+	w.found.Above = map[string][]paths.Entry{}
 	for _, dir := range foldersAbove(w.scope.Roots) {
-		entries, _ := paths.List(dir, mostAbove)
-		for _, e := range entries {
-			if e.Type == unix.DT_LNK {
-				w.addIfLeadsIn(dir + "/" + e.Name)
+		w.read.Add(dir)
+		w.found.Above[dir], _ = paths.List(dir, MaxAbove)
+		for _, e := range w.found.Above[dir] {
+			if e.Type != unix.DT_LNK {
+				continue
+			}
+			if link := dir + "/" + e.Name; namesOthers(link) || names.OfPath(link) != names.Plain {
+				w.addIfLeadsIn(link)
 			}
 		}
 	}
@@ -38,11 +46,10 @@ func (w *walk) addIfNamed(file string) {
 	}
 }
 
+// namesOthers reports whether a folder's name makes secret or instruction files of those in it.
+func namesOthers(dir string) bool { return names.LeadsToSecrets(dir) || names.LeadsToInstructions(dir) }
+
 func (w *walk) addIfLeadsIn(link string) {
-	namesOthers := names.LeadsToSecrets(link) || names.LeadsToInstructions(link)
-	if !namesOthers && names.OfPath(link) == names.Plain {
-		return
-	}
 	w.read.Add(link)
 	real := paths.Resolve(link)
 	if w.treeOf(real.Path) == nil && !slices.ContainsFunc(real.Links, func(on paths.Link) bool { return w.treeOf(on.Path) != nil }) {
@@ -51,7 +58,7 @@ func (w *walk) addIfLeadsIn(link string) {
 	if !real.IsDir() {
 		w.addIfNamed(link)
 	}
-	if namesOthers {
+	if namesOthers(link) {
 		w.addLinkedSecrets(link, w.follow(link, withStores))
 		w.addLinkedInstructions(link)
 	}

@@ -3,13 +3,12 @@ package workspace
 import (
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
 )
@@ -17,32 +16,10 @@ import (
 // Links and settings outside the search may lead into it: those in the folders above a grant, and
 // those beside it that earlier runs have met.
 
-// entriesAbove lists, by path, the folders between each root and the top of a repository around it.
-func (v *View) entriesAbove() map[string][]paths.Entry {
-	scope, above := v.index.Scope(), map[string][]paths.Entry{}
-	for _, root := range scope.Roots {
-		for _, repo := range scope.Outer {
-			for _, dir := range foldersAbove(root, repo) {
-				if _, listed := above[dir]; !listed {
-					above[dir], _ = paths.List(dir, maxEntries)
-				}
-			}
-		}
-	}
-	return above
-}
-
-func foldersAbove(root string, repo git.Repo) (dirs []string) {
-	for dir := paths.Parent(root); dir != "/" && paths.Within(dir, repo.Tree); dir = paths.Parent(dir) {
-		dirs = append(dirs, dir)
-	}
-	return dirs
-}
-
-func (v *View) inSearch(path string) bool { return paths.WithinAny(path, v.index.Scope().Roots) }
+func (v *View) inSearch(path string) bool { return paths.WithinAny(path, v.roots) }
 
 func (v *View) liesBelowRoot(path string) bool {
-	return v.inSearch(path) && !slices.Contains(v.index.Scope().Roots, path)
+	return v.inSearch(path) && !slices.Contains(v.roots, path)
 }
 
 // passesSearch reports whether a path leads into the search, or through a link there.
@@ -50,26 +27,15 @@ func (v *View) passesSearch(real paths.Resolved) bool {
 	return v.liesBelowRoot(real.Path) || slices.ContainsFunc(real.Links, func(link paths.Link) bool { return v.liesBelowRoot(link.Path) })
 }
 
-// secretsFromOutside lists the confidential names that lead into or through the search.
-func (v *View) secretsFromOutside(d *plan.Draft) []string {
-	links := v.linkedFromBeside(d, linkedSecret)
-	for dir, entries := range v.above {
-		for _, entry := range entries {
-			if path := dir + "/" + entry.Name; entry.Type == unix.DT_LNK && names.Secrecy(path).Confidential() && v.passesSearch(d.Resolve(path)) {
-				links = append(links, path)
-			}
-		}
-	}
-	slices.Sort(links)
-	return slices.Compact(links)
-}
-
 func (v *View) protectFromBeside(d *plan.Draft) {
 	for _, path := range v.linkedFromBeside(d, linkedSetting) {
 		v.protect(path)
 	}
-	for _, path := range v.secretsOutside { // no cover would keep the links on the way to such a file
-		if !v.inSearch(d.Resolve(path).Path) {
+	for _, path := range v.found.Confidential {
+		if v.inSearch(path) {
+			continue
+		}
+		if real := d.Resolve(path); !v.inSearch(real.Path) && v.passesSearch(real) { // no cover would keep the links on its way
 			v.protect(path)
 		}
 	}
@@ -106,9 +72,9 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 // down to root, and the links at the top of all those.
 func (v *View) settingsAbove(repo git.Repo, root string, findings *plan.Findings) []string {
 	found := []string{repo.Common + "/hooks"}
-	for _, dir := range foldersAbove(root, repo) {
-		entries := v.above[dir]
-		if len(entries) == maxEntries {
+	for dir := paths.Parent(root); dir != "/" && paths.Within(dir, repo.Tree); dir = paths.Parent(dir) {
+		entries := v.found.Above[dir]
+		if len(entries) == index.MaxAbove {
 			addGap(findings, "protect", spec.Reason{Cause: event.NotSearched, Subject: dir})
 		}
 		for _, entry := range entries {

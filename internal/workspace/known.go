@@ -46,7 +46,7 @@ const (
 const (
 	searched      = "f" // a folder in a skipped one, where something was covered
 	usersGitDir   = "g" // a git directory that is not named .git and was covered
-	linkedSecret  = "s" // a confidential name that leads to its file through a link
+	linkedName    = "s" // a secret or instruction file's name, or its folder's, that leads on through a link
 	linkedSetting = "l" // a protected path that does
 	namesBeside   = "n" // a work tree whose git settings name a path outside it
 )
@@ -248,7 +248,7 @@ func (k *known) merge(owner string, newer map[string]string) error {
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {
 			keep = counts[kind] <= maxFacts || path == owner
 		}
-		if kind == linkedSecret || kind == linkedSetting { // it may lead to a missing file
+		if kind == linkedName || kind == linkedSetting { // it may lead to a missing file
 			keep = errors.Is(err, unix.EACCES) || proofOf(&paths.Resolver{}, kind, path) == facts[key]
 		}
 		if keep {

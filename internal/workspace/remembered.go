@@ -20,7 +20,7 @@ import (
 //
 //   - searched: a command can make a scan skip a package again, by untracking its files.
 //   - usersGitDir: a scan knows a bare repository by its HEAD and stores, which a command can rename.
-//   - linkedSecret, linkedSetting and namesBeside: a command can run git init around the file that
+//   - linkedName, linkedSetting and namesBeside: a command can run git init around the file that
 //     a link or a setting leads to, and a run there searches no folder beside it.
 
 type resolver interface {
@@ -31,7 +31,7 @@ type resolver interface {
 // a link elsewhere would get to hide a file in another workspace.
 func proofOf(host resolver, kind, path string) (proof string) {
 	switch kind {
-	case linkedSecret, linkedSetting:
+	case linkedName, linkedSetting:
 		real := host.Resolve(path)
 		for _, link := range real.Links {
 			proof += link.Path + "\n"
@@ -74,8 +74,12 @@ func (v *View) noteReasons(d *plan.Draft) {
 			v.noteReason(d, usersGitDir, dir)
 		}
 	}
-	v.noteLinked(d, linkedSecret, v.found.Confidential)
+	v.noteLinkedNames(d, v.found)
 	v.noteLinked(d, linkedSetting, where(v.settings, v.hasProtectedName))
+}
+
+func (v *View) noteLinkedNames(host resolver, found *index.Contents) {
+	v.noteLinked(host, linkedName, slices.Concat(found.Confidential, found.SecretDirs, found.Instructions, found.InstructionDirs))
 }
 
 // noteLinked takes those of some paths that lead on within the search.

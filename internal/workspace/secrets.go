@@ -45,9 +45,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.TokenLeftOut, Subject: path})
 		}
 	}
-	confidential := slices.Concat(v.found.Confidential, v.secretsOutside)
-	slices.Sort(confidential)
-	for _, path := range slices.Compact(confidential) {
+	for _, path := range v.found.Confidential {
 		real := d.Resolve(path)
 		if !v.couldShow(s, path, real) {
 			v.showConfidential(path, false)

@@ -70,7 +70,7 @@ func (w *sweep) run(last Command) {
 	}
 	if changed && !w.live {
 		w.suspectAdded()
-		w.View.noteLinked(&paths.Resolver{}, linkedSecret, w.now.Confidential)
+		w.View.noteLinkedNames(&paths.Resolver{}, w.now)
 		w.tellGaps()
 	}
 	w.apply(contentRules)

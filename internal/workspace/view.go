@@ -51,6 +51,7 @@ type View struct {
 	options   Options
 	workspace string
 	home      string
+	roots     []string
 	index     *index.Index
 	found     *index.Contents
 	known     *known
@@ -82,10 +83,6 @@ type View struct {
 	// namedInIndex holds the ids that git's index has for that.
 	named        map[string][]string
 	namedInIndex map[string][]byte
-	// above holds the entries of the folders above the search, in the repositories around it.
-	above map[string][]paths.Entry
-	// secretsOutside lists the confidential names outside the search that lead into or through it.
-	secretsOutside []string
 	// alternates holds what each git directory borrows from.
 	alternates map[string][]string
 	// detours lists the directories that the paths to borrowed objects leave by "..".
@@ -105,7 +102,7 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	if o.Earlier != nil {
 		v.index, v.options.Earlier = o.Earlier.index, nil
 	}
-	v.index.SetScope(v.scope(d))
+	v.setScope(d)
 	v.found, v.sharedLinks = v.index.Scan(nil), allLinks(o.SharedWithAgent, false)
 
 	found := plan.Findings{Worktrees: v.Worktrees, Entered: v.found.Entered, Gaps: gapsOf(v.found)}
@@ -117,8 +114,6 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 		v.Unignored = v.Unignored || unignored
 		return unignored || repo.HasSettings(path) || repo.ID(path) != ""
 	}
-	v.above = v.entriesAbove()
-	v.secretsOutside = v.secretsFromOutside(d)
 	v.findSettings(d, &found)
 	v.findSecrets(d, &found)
 	v.tellUnread(&found)
@@ -162,7 +157,7 @@ func (v *View) show(path string) {
 	v.shown[path] = index.StampOf(path)
 }
 
-func (v *View) scope(d *plan.Draft) index.Scope {
+func (v *View) setScope(d *plan.Draft) {
 	s, caller := d.Spec(), v.options.Caller
 	scope := index.Scope{GitDir: v.options.GitDir}
 	if s.Policy.Access != spec.AccessRead {
@@ -184,9 +179,9 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 			scope.Outer = append(scope.Outer, enclosingRepos(dir)...)
 		}
 	}
-	scope.Files = where(s.Granted, func(path string) bool {
-		return s.Mounts.At(path).WritesHost() && !paths.WithinAny(path, scope.Roots)
-	})
+	v.roots = scope.Roots
+	scope.Files = where(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() && !v.inSearch(path) })
+	scope.Links = v.linkedFromBeside(d, linkedName)
 	if dir := v.options.GitDir; filepath.Base(dir) == ".git" { // a linked worktree shares it with the main one
 		scope.Outer = append(scope.Outer, git.Repo{Tree: paths.Parent(dir), GitDir: dir, Common: dir})
 	}
@@ -206,7 +201,7 @@ func (v *View) scope(d *plan.Draft) index.Scope {
 		scope.Always = append(scope.Always, waysIn(dir)...)
 	}
 	scope.GitDirs = v.dismantledGitDirs(d, scope)
-	return scope
+	v.index.SetScope(scope)
 }
 
 // waysIn lists the folders to search so that a scan reaches dir, and those above it.

@@ -43,6 +43,18 @@ func TestInstructionsAreToldByWhicheverNameTheyAreWritten(t *testing.T) {
 	w.Jail("apply", "--workspace", ".").OK().Says("CLAUDE.md changed")
 }
 
+func TestNamesThatAnEarlierRunFollowedCountFromBeside(t *testing.T) {
+	w := committed(t, `mkdir -p web conf/vault conf/ci; touch conf/notes; cd web
+		ln -s ../conf/notes CLAUDE.md; ln -s ../conf/ci .github; ln -s ../conf/vars .env; ln -s ../conf/vault .secrets`)
+	w.Inside("git init -q conf").OK()
+	w.Write("conf/vault/later", secret)
+	w.Dir = w.Path("conf")
+	unseen(w, "cat vault/later")
+	w.Inside("echo b | tee notes ci/copilot-instructions.md").OK().Says("CLAUDE.md changed", "copilot-instructions.md changed")
+	w.Inside("printf 'BASH_ENV=x\\nA=1\\n' >vars").OK().Says("took out the variables")
+	w.Outside("cat ../web/.env").Says("A=1").Omits("BASH_ENV")
+}
+
 func TestOnlyInstructionsThatCameWithACloneGoUntold(t *testing.T) {
 	w := committed(t, "echo a >AGENTS.md; ln -s AGENTS.md CLAUDE.md")
 	w.Inside("git clone -q . same; git worktree add -q alike").OK().Omits("jail:")
