@@ -49,7 +49,7 @@ func TestWhatAScanFinds(t *testing.T) {
 	x := New("")
 	x.SetScope(Scope{Roots: []string{root}, Omit: in("omitted")})
 	got := *x.Scan(nil)
-	got.Repos = nil
+	got.Repos, got.Above = nil, nil
 	want := Contents{
 		Settings: in("a/.claude"), Links: in("a/.claude/link"), Detours: in(".github"), Instructions: in("b/AGENTS.md"),
 		Confidential: in("a/.env", "node_modules/.env", "node_modules/q/.env"), Trees: in("c"), GitDirs: in("c/.git"),
