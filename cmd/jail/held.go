@@ -164,7 +164,11 @@ func (h heldSelection) restore() (err error) {
 		if paths.Within(item.Path, h.Workspace) && item.Cause != event.NotDeleted {
 			workspace.NoteRestored(h.store.State, h.store.Workspace, item.Path, item.Kept)
 		}
-		switch replaced, failure := h.store.Restore(item, state.ReadWritten(os.Getenv)); {
+		replaced, failure := h.store.Restore(item, state.ReadWritten(os.Getenv))
+		if failure == nil && !slices.Contains(usersOwn, item.Cause) {
+			err = errors.Join(err, workspace.DisownRepos(h.store.State, item.Path))
+		}
+		switch {
 		case failure != nil:
 			err = errors.Join(err, fmt.Errorf("cannot restore %s: %w; it is still in %s", h.spell(item.Path), text.WithoutPath(failure), text.Quote(item.Kept)))
 		case item.Cause == event.NotDeleted:

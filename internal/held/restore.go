@@ -70,16 +70,16 @@ func (s Store) Restore(item Item, written *state.Written) (replaced string, err 
 	return replaced, err
 }
 
-// recordLinks keeps the links to folders in an item a command's work once they are restored outside
-// the workspace, so that no later item is restored through one.
+// recordLinks keeps the links in an item a command's work once they are restored outside the
+// workspace, so that none widens a grant, and no later item is restored through one.
 func (s Store) recordLinks(item Item, written *state.Written) error {
 	if paths.Within(item.Path, s.Workspace) || item.Cause == event.ReplacedByRestore {
 		return nil
 	}
 	var links []state.Writable
-	_ = filepath.WalkDir(item.Kept, func(kept string, _ fs.DirEntry, _ error) error {
+	_ = filepath.WalkDir(item.Kept, func(kept string, entry fs.DirEntry, err error) error {
 		place := paths.Resolve(filepath.Dir(item.Path)).Path + "/" + filepath.Base(item.Path) + kept[len(item.Kept):]
-		if target, err := os.Readlink(kept); err == nil && !paths.Resolve(paths.From(paths.Parent(place), target)).Is(unix.S_IFREG) {
+		if err == nil && entry.Type() == fs.ModeSymlink {
 			links = append(links, state.Writable{Path: place})
 		}
 		return nil

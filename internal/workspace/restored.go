@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,8 @@ import (
 	"time"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/history"
 )
 
 // NoteRestored is for a held file or directory that the user is about to put back. The sandboxes
@@ -21,6 +24,29 @@ func NoteRestored(stateDir, workspace, path, kept string) {
 		k.set(workspace, restored, path, fmt.Sprint(time.Now().UnixNano(), " ", content))
 		k.save()
 	}
+}
+
+// DisownRepos is for a command's file or directory that the user has put back. The commits and
+// indexes of the repositories in it stay the command's work.
+func DisownRepos(stateDir, path string) (failure error) {
+	top := paths.Resolve(paths.Parent(path)).Path + "/" + filepath.Base(path)
+	_ = filepath.WalkDir(top, func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || !git.IsGitDir(dir) {
+			return nil //nolint:nilerr // git cannot read it either
+		}
+		repo := git.Repo{Tree: cmp.Or(git.TreeOf(dir), paths.Parent(dir)), GitDir: dir, Common: git.CommonDir(dir)}
+		if repo.Common == dir {
+			history.Disown(stateDir, repo).Close()
+		}
+		var entries []git.Entry
+		repo.ScanIndex(func(e git.Entry) bool {
+			entries = append(entries, git.Entry{Name: slices.Clone(e.Name)})
+			return true
+		})
+		failure = cmp.Or(failure, DistrustIndex(stateDir, repo.Tree, entries))
+		return nil
+	})
+	return failure
 }
 
 // isRestored reports whether a path is, or lies in, what the user has put back since Begin.
