@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/text"
 )
@@ -46,7 +47,7 @@ func (s *session) settleConflicts(items []*item, out *Outcome) ([]*stage.Change,
 	for _, it := range items {
 		made := []*stage.Change{it.Change}
 		if to, ok := moved[path.Dir(it.abs)]; ok {
-			made = redirect(it, path.Join(to, path.Base(it.Path)))
+			made = t.redirect(it, path.Join(to, path.Base(it.Path)))
 		} else if blocked[it] {
 			var note string
 			made, note = t.setAside(it)
@@ -95,7 +96,8 @@ func (t settlement) setAside(it *item) ([]*stage.Change, string) {
 	if !it.Host.Exists() {
 		kept = text.Quote(it.name) + " stays deleted"
 	}
-	return redirect(it, to), kept + "; the staged one is " + text.Quote(t.name(it.within(to)))
+	made := t.redirect(it, to)
+	return made, kept + "; the staged one is " + text.Quote(t.name(it.within(made[0].To)))
 }
 
 // refAside makes a ref with a name like the given one, and gives it the staged reflog.
@@ -157,10 +159,17 @@ func branchOf(c *stage.Change) string {
 	return ""
 }
 
-// redirect returns the item's change with a destination where the host has nothing.
-func redirect(it *item, to string) []*stage.Change {
+// redirect returns the item's change with a destination where the host has nothing. A
+// secret file that may hold a credential keeps a name that hides it.
+func (t settlement) redirect(it *item, to string) []*stage.Change {
 	if !it.Staged.Exists() {
 		return nil
+	}
+	losesSecrecy := names.Secrecy(it.Path).Confidential() && names.Secrecy(to) != names.Secret
+	if losesSecrecy && it.Staged.IsFile() && t.set.MayHoldCredentials() {
+		dir, name := path.Split(strings.TrimSuffix(to, ".staged"))
+		const suffix = ".staged.env"
+		to = stage.FreeName(dir+name[:min(len(name), 240)], func(stem string) bool { return it.Root.Taken(stem + suffix) }) + suffix
 	}
 	c := *it.Change
 	c.To, c.Host, c.Conflict = to, stage.State{}, ""

@@ -28,9 +28,9 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 		if dir := commonDir(c); dir != "" && watches[dir] == nil {
 			watches[dir] = history.Begin(state.State(s.getenv), git.Repo{Common: dir})
 		}
-		isSecretFile := c.Git == "" && c.Staged.IsFile() && names.Secrecy(c.Path).Confidential()
+		isSecretFile := c.Git == "" && c.Staged.IsFile() && names.Secrecy(c.To).Confidential()
 		if isSecretFile && !s.set.MayHoldCredentials() {
-			workspace.NoteContent(state.State(s.getenv), c.Root.Path(), path.Join(c.Root.Path(), c.Path), c.Root.ReadStaged(c.Path))
+			workspace.NoteContent(state.State(s.getenv), c.Root.Path(), path.Join(c.Root.Path(), c.To), c.Root.ReadStaged(c.Path))
 		}
 		if c.Git != "" && c.GitName() == "index" && c.Staged.IsFile() {
 			entries, _ := stagedIndex(c)

@@ -30,16 +30,16 @@ func (g guards) oldRemote(it *item) string {
 	return ""
 }
 
-// newAddresses tells of the remotes in the config files that are about to arrive unnamed,
+// newAddresses tells of the remotes in the config files that are about to arrive,
 // but for a new clone's origin.
 func (s *session) newAddresses(changes []*stage.Change) (notes []string) {
 	for _, c := range changes {
 		isConfig := c.Git != "" && slices.Contains([]string{"config", "config.worktree"}, c.GitName())
-		if !isConfig || c.Host.Exists() || !c.Staged.IsFile() {
+		if !isConfig || !c.Staged.IsFile() {
 			continue
 		}
 		gitDir := path.Dir(c.Abs())
-		settings, _ := git.Changes("", string(c.Root.ReadStaged(c.Path)))
+		settings, _ := git.Changes(string(c.Root.ReadHost(c.Path)), string(c.Root.ReadStaged(c.Path)))
 		var remotes []string
 		for _, setting := range settings {
 			if setting.Key() == "remote.*.url" {
@@ -48,7 +48,7 @@ func (s *session) newAddresses(changes []*stage.Change) (notes []string) {
 		}
 		remotes = append(remotes, git.Remotes(commonDir(c))...)
 		older, _ := paths.List(treeOf(s.guards.staged, gitDir, s.Workspace), 1)
-		if len(older) == 0 && git.HasFetched(s.guards.staged, gitDir) {
+		if !c.Host.Exists() && len(older) == 0 && git.HasFetched(s.guards.staged, gitDir) {
 			settings = git.WithoutOrigin(settings)
 		}
 		for _, setting := range settings {

@@ -72,3 +72,27 @@ func TestApplyProtectsWhatTheHomeCameToLinkToAfterTheRun(t *testing.T) {
 	holds(w, "a", "one\n")
 	holds(w, "b", "plain\n")
 }
+
+func TestASecretFileThatIsSetAsideIsAsReadableAsUnderItsOwnName(t *testing.T) {
+	for readable, flags := range map[bool][]string{true: nil, false: {"--env", "API_TOKEN"}} {
+		w := jailtest.As(t, os.Geteuid())
+		repo(w)
+		w.Env = append(w.Env, "API_TOKEN=made-up-secret")
+		stage(w, "mkdir .secrets; echo STAGED=$API_TOKEN | tee .env prod.env .secrets/db", flags...)
+		w.Outside("echo mine | tee .env prod.env .secrets")
+		w.Jail("apply", "--keep-both").OK()
+		const count = "cat .env.staged* prod.env.staged* .secrets.staged/* | grep -c STAGED"
+		w.Outside(count).Says("3")
+		if got, want := w.Inside(count).Stdout, map[bool]string{true: "3\n", false: "0\n"}[readable]; got != want {
+			t.Errorf("with %v, a command reads %q files", flags, got)
+		}
+	}
+}
+
+func TestApplyTellsOfAnAddressInAConfigThatExists(t *testing.T) {
+	w := jailtest.As(t, os.Geteuid())
+	repo(w)
+	w.Outside("git remote add origin https://example.com/old; git remote add kept https://example.com/kept")
+	stage(w, "git remote set-url origin https://example.com/new")
+	w.Jail("apply", ".git/config").OK().Says("remote.origin.url to https://example.com/new").Omits("kept")
+}
