@@ -56,6 +56,7 @@ func (p *planner) vet() {
 		}
 	}
 	p.holdUnvouched(doubted)
+	p.holdHidden()
 	for _, dir := range emptyDirs {
 		if len(p.below(dir)) == 0 {
 			delete(p.steps, dir)
@@ -66,6 +67,29 @@ func (p *planner) vet() {
 func (p *planner) hold(path string) {
 	p.holds[path] = p.then.at(path)
 	delete(p.steps, path)
+}
+
+// holdHidden holds the files that are known for secrets only by way of a link that is held.
+// Without that, later runs would show them.
+func (p *planner) holdHidden() {
+	then := &paths.Resolver{FS: p.then}
+	var targets []string
+	isHeld := func(link paths.Link) bool { return p.holds[link.Path].kind == symlink }
+	for path, e := range p.then.each {
+		if e.kind != symlink {
+			continue
+		}
+		hides := names.Secrecy(path).Confidential() || names.LeadsToSecrets(path)
+		// A command's link to a folder around it must not hold up the whole undo.
+		if found := then.Resolve(path); hides && slices.ContainsFunc(found.Links, isHeld) && !paths.Within(path, found.Path) {
+			targets = append(targets, found.Path)
+		}
+	}
+	for path, s := range p.steps {
+		if s.want.kind == regular && paths.WithinAny(path, targets) && p.gitDirOf(path) == "" && names.Secrecy(path) != names.Secret {
+			p.hold(path)
+		}
+	}
 }
 
 // isVetted reports whether a path is protected and has passed vet, or was the user's all along.

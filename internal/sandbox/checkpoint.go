@@ -24,7 +24,7 @@ const maxLeftOutTold = 3
 func (s *Sandbox) firstCheckpoint(config Config, from *sources) (notes []event.Event) {
 	var command []string
 	if s.only != nil {
-		command = s.only.cmd.Args
+		command = s.secretPlanner.Vault.Redactor().Strings(s.only.cmd.Args)
 	}
 	if config.Checkpoint {
 		notes, _ = from.checkpoint(s.Spec(), command, false)

@@ -154,3 +154,22 @@ func TestAKilledUndoIsFinishedByTheNext(t *testing.T) {
 	undo(w, "--to", strings.TrimSpace(kept)).OK()
 	expect(w, "after undoing both", files(w), damaged)
 }
+
+func TestAFileIsHeldWithTheLinkThatHidIt(t *testing.T) {
+	w := newProject(t)
+	w.Outside("mkdir conf vault; echo made-up-secret | tee conf/local vault/db; echo plain > conf/other; ln -s conf/local prod.env; ln -s vault .secrets")
+	run(w, "true")
+	w.Outside("rm -r conf vault prod.env .secrets")
+	undo(w).OK()
+	w.Inside("cat conf/* vault/*").Says("plain").Omits("made-up-secret")
+	w.Jail("held", "restore").OK()
+	w.Outside("cat prod.env .secrets/db").OK().Says("made-up-secret")
+	w.Inside("cat conf/* vault/*").Omits("made-up-secret")
+}
+
+func TestACheckpointNamesItsCommandWithoutASecretsValue(t *testing.T) {
+	w := newProject(t)
+	w.Env = append(w.Env, "API_TOKEN=made-up-secret")
+	w.Jail("run", "--checkpoint", "--secret", "API_TOKEN=api.example.com", "--", "true", "made-up-secret").OK()
+	w.Jail("undo", "--list").OK().Says("before true").Omits("made-up-secret")
+}
