@@ -92,8 +92,11 @@ func (f *fence) realPaths(entries []string) (real []string) {
 }
 
 // removalRefusal says why a tool may not delete or move path. All other checks are about
-// where a link leads, and it is the link that would go.
+// where a link leads, and it is the link that would go. Nor do they look into a folder.
 func removalRefusal(path string) string {
+	if paths.Type(path) == syscall.DT_DIR || paths.Type(filepath.Clean(path)) == syscall.DT_DIR {
+		return text.Quote(path) + " is a folder, which may hold a hidden or protected file\n  instead: use a shell command"
+	}
 	if paths.Type(path) != syscall.DT_LNK && paths.Type(filepath.Clean(path)) != syscall.DT_LNK {
 		return ""
 	}

@@ -47,6 +47,8 @@ func TestFileToolsAddNoSteeringToADotenv(t *testing.T) {
 		{"cursor", "Write", write("new/.env", "BASH_ENV=x"), steers},
 		{"cursor", "Write", object{"file_path": ".env"}, unknown},
 		{"cursor", "Delete", object{"file_path": ".env"}, ""},
+		{"cursor", "Delete", object{"file_path": "hidden"}, "is a folder"},
+		{"codex", "apply_patch", patch("*** Update File: hidden\n*** Move to: shown"), "is a folder"},
 		{"codex", "apply_patch", patch("*** Add File: new/.env\n+BASH_ENV=x"), steers},
 		{"codex", "apply_patch", patch("*** Update File: .env\n@@\n *** Add File: x\n+BASH_ENV=x"), steers},
 		{"codex", "apply_patch", patch("*** Update File: .env\n@@\n PATH=bin\n+A=1\n*** Add File: run.sh\n+PATH=x"), ""},
