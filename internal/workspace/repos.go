@@ -36,7 +36,7 @@ func (w *sweep) vetPointer(tree string) {
 	case isStray && w.live && !git.IsGitDir(repo.GitDir): // git writes it first, and so far it leads to no settings
 	case isStray:
 		w.moveOut(pointer)
-	case isNew && w.containsCoveredPath(tree), isNew && posesAsWorktree:
+	case isNew && w.containsCoveredPath(tree), isNew && posesAsWorktree && !w.made[tree]: // a cover may have come since
 		if w.actOrPostpone(pointer) {
 			w.makeSearchable(tree)
 			w.makeSearchable(pointer)

@@ -151,3 +151,11 @@ func TestTheUsersEmptyFolderStaysBesideASleepingProcess(t *testing.T) {
 	w.join("echo planted >.vscode/tasks.json")
 	w.Outside("test -d .vscode; test ! -e .vscode/tasks.json").OK()
 }
+
+func TestAWorktreeThatTheUserAddsKeepsItsPointerOnceItHoldsASecretFile(t *testing.T) {
+	w := newRepository(t, "")
+	w.leave(inBackground)
+	w.Outside("git worktree add -q tree; echo KEY=made-up >tree/.env").OK()
+	w.join("cat tree/.env").OK().Omits("made-up", "moved")
+	w.Outside("test -f tree/.git").OK()
+}
