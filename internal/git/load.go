@@ -141,7 +141,7 @@ func (l *Loader) load(settings []Setting, file string, include Setting) []Settin
 			s.When, s.Unmet = s.When+kind+":"+pattern+"\n", s.Unmet || !l.holds(s)
 			fallthrough
 		case s.Key() == "include.path", conditional && l.Always, conditional && l.holds(s):
-			settings = l.load(settings, l.Path(s.Value, filepath.Dir(file)), s)
+			settings = l.load(settings, l.Path(s.Value, paths.Parent(file)), s)
 		default:
 			settings = append(settings, s)
 		}

@@ -97,10 +97,11 @@ func HoldsPrivateKey(content string) bool {
 // IsPrivateKeyFile reports whether a Key file is one to hide. Only its name can say that a bare
 // key in base64 or hex, such as WireGuard's, is the public one.
 func IsPrivateKeyFile(path, content string) bool {
-	const shortestKey = 32
+	const shortestLine = 16 // of a key that is wrapped; shorter ones are a list of words
 	lines := strings.Split(strings.TrimSpace(content), "\n")
 	isOther := func(r rune) bool { return r > unicode.MaxASCII || !isInKey(r) }
-	isBare := len(lines[0]) >= shortestKey && !strings.ContainsFunc(strings.Join(lines, ""), isOther)
+	isList := len(lines) > 1 && len(lines[0]) < shortestLine
+	isBare := lines[0] != "" && !isList && !strings.ContainsFunc(strings.Join(lines, ""), isOther)
 	packed := strings.Join(strings.Fields(content), "")
 	hasPrivatePart := strings.Contains(packed, `"d":"`) || strings.Contains(packed, `"k":"`)
 	isWebKey := hasPrivatePart && strings.Contains(packed, `"kty":`)
