@@ -153,10 +153,8 @@ func (c *configCopies) divide(config string, changes []git.Change) (harmless, ot
 // tellAddresses tells of the changes to where git pushes, but for those that the user typed.
 func (k *keeper) tellAddresses(config string, changes []git.Change, args []string) {
 	var notes []event.Event
-	typed, remotes := words(strings.Join(args, " ")), git.Remotes(git.CommonDir(paths.Parent(config)))
-	isTyped := func(text string) bool {
-		return text != "" && !slices.ContainsFunc(words(text), func(word string) bool { return !slices.Contains(typed, word) })
-	}
+	remotes := git.Remotes(git.CommonDir(paths.Parent(config)))
+	isTyped := func(text string) bool { return hasWholeWord(strings.Join(args, " "), text) }
 	for _, change := range changes {
 		for _, address := range change.NewAddresses(remotes) {
 			// As after git remote rename.
@@ -176,6 +174,12 @@ func (k *keeper) tellAddresses(config string, changes []git.Change, args []strin
 		notes = append(notes[:maxTold], event.Note(event.MoreAddresses, config, ""))
 	}
 	k.events = append(k.events, notes...)
+}
+
+// hasWholeWord reports whether a command line has a text that is no part of a longer word.
+func hasWholeWord(commandLine, text string) bool {
+	spaced := strings.NewReplacer("\t", " ", "\n", " ", `"`, " ", "'", " ", "=", " ", ";", " ", "&", " ", "|", " ", "(", " ", ")", " ")
+	return text != "" && strings.Contains(commandLine, text) && strings.Contains(" "+spaced.Replace(commandLine)+" ", " "+spaced.Replace(text)+" ")
 }
 
 // trimNew is merge for a config file that no copy stood in for, in a repository of the user's.

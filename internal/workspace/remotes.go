@@ -1,8 +1,8 @@
 package workspace
 
 import (
-	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,20 +13,28 @@ import (
 // vetOldRemotes moves out the remotes that a command has defined beside the config.
 func (w *sweep) vetOldRemotes() {
 	for _, gitDir := range w.now.GitDirs {
-		// A project's folder that has come to look like a bare repository may have such names.
-		if _, was := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(gitDir)); !was && filepath.Base(gitDir) != ".git" {
-			continue
-		}
+		then := w.moves.then(gitDir)
+		_, existed := slices.BinarySearch(w.View.found.GitDirs, then)
+		isNew := !existed && !w.isUsers(gitDir+"/config")
+		mayBeMovedIn := isNew || w.View.disposable[then] // which changes no file's times
+		isNewAndBare := isNew && !strings.Contains(gitDir+"/", "/.git/")
 		for _, name := range git.OldRemotes {
 			dir := gitDir + "/" + name
-			if !w.start.ChangedBelow(dir) {
-				continue
-			}
-			if entries, _ := paths.List(dir, 1); len(entries) > 0 || paths.Type(dir) != unix.DT_DIR {
-				w.moveOut(dir)
+			switch {
+			case !mayBeMovedIn && !w.start.ChangedBelow(dir), !paths.Exists(dir):
+			case paths.Type(dir) == unix.DT_DIR && isEmptyDir(dir):
+			case isNewAndBare && !createdAfter(dir, w.start): // a project's own folder may have such a name
+				w.moveOut(gitDir + "/HEAD")
+			default:
+				w.doubt(func(from origin) {
+					if from != checkedOut { // projects track such as fixtures
+						w.moveOut(dir)
+					}
+				}, dir)
 			}
 		}
 	}
+	w.settleDoubts()
 }
 
 // tellUncopiedAddresses is tellAddresses for the repositories that runs made, whose
@@ -42,8 +50,7 @@ func (w *sweep) tellUncopiedAddresses() {
 			continue
 		}
 		for _, config := range configsIn(dir) {
-			isAsBefore := existed && !w.start.Changed(config) // a move changes no file's times
-			if isAsBefore || !w.isNew(config) {
+			if !w.isNew(config) { // its times say nothing, as it may have been moved here
 				continue
 			}
 			before, told := w.toldConfigs[config]

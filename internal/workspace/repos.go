@@ -190,8 +190,11 @@ func (w *sweep) disarm(hazard git.Hazard) {
 func (w *sweep) vetIndexes() {
 	for tree, repo := range w.now.Repos {
 		before := w.View.found.Repos[w.moves.then(tree)]
-		if before == nil || before == repo || w.View.disposable[before.Tree] {
+		if before == repo {
 			continue
+		}
+		if before == nil {
+			before = &index.Tracked{}
 		}
 		onlyThere := map[string]history.File{}
 		check := func(path string, id []byte) {
@@ -202,6 +205,9 @@ func (w *sweep) vetIndexes() {
 		var named []string
 		for _, path := range w.View.named[before.Tree] {
 			named = append(named, w.moves.now(path))
+		}
+		if !w.View.isMounted(w.moves.then(tree)) {
+			named, _, _ = w.View.namedBy(repo.Repo)
 		}
 		if before.SettingsSum != repo.SettingsSum && w.accepted[repo.GitDir] != repo.SettingsSum {
 			w.accepted[repo.GitDir] = repo.SettingsSum
