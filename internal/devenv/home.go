@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/homefiles"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/protect"
 )
 
@@ -198,10 +199,11 @@ func (h *homeScan) findAt(path string, t treatment) {
 	t.cover(path)
 	t.noteIfWorkspace(path)
 	found := h.draft.Resolve(path)
-	if found.Is(unix.S_IFREG) {
-		h.noteHardLink(found.Path)
+	if !found.Exists() || homefiles.IsApplicationData(path) {
+		return
 	}
-	if found.IsDir() && !homefiles.IsApplicationData(path) {
+	h.hardLinked = append(h.hardLinked, index.HardLinkedAt(found.Path, h.draft.Spec().Host.UID)...)
+	if found.IsDir() {
 		h.findLinks(found.Path, linkDepth, t)
 	}
 }
@@ -214,20 +216,17 @@ func (h *homeScan) findLinks(dir string, depth int, t treatment) {
 	if h.budget < 0 {
 		return
 	}
-	entries := listAll(dir)
-	for _, entry := range entries {
+	for _, entry := range listAll(dir) {
 		path, below := dir+"/"+entry.Name, depth-1
 		if slices.Contains(downloads, entry.Name) {
 			below = min(below, 1)
 		} else if slices.Contains(t.unsearched, entry.Name) {
 			below = 0
 		}
-		switch {
-		case entry.Type == unix.DT_REG && depth == linkDepth && len(entries) <= maxHardLinkChecks:
-			h.noteHardLink(path)
-		case entry.Type == unix.DT_DIR:
+		switch entry.Type {
+		case unix.DT_DIR:
 			h.findLinks(path, below, t)
-		case entry.Type == unix.DT_LNK:
+		case unix.DT_LNK:
 			h.followLink(path, below, t)
 		}
 	}
@@ -249,18 +248,6 @@ func (h *homeScan) followLink(link string, depth int, t treatment) {
 	t.cover(link)
 	if found.IsDir() {
 		h.findLinks(found.Path, depth, t)
-	}
-}
-
-// maxHardLinkChecks bounds the size of a known directory whose own files are checked for hard links.
-const maxHardLinkChecks = 64
-
-// noteHardLink leaves out others' files, as Nix links all that are alike in its store.
-func (h *homeScan) noteHardLink(file string) {
-	var stat unix.Stat_t
-	isLinked := unix.Stat(file, &stat) == nil && stat.Nlink > 1
-	if isLinked && int(stat.Uid) == h.draft.Spec().Host.UID && !strings.HasPrefix(file, "/nix/store/") {
-		h.hardLinked = append(h.hardLinked, file)
 	}
 }
 

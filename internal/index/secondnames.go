@@ -69,6 +69,33 @@ func (w *walk) addLinkedInstructions(dir string) {
 	}
 }
 
+// maxHardLinkChecks bounds the size of a folder whose files HardLinkedAt checks. The manual states it.
+const maxHardLinkChecks = 64
+
+// HardLinkedAt returns those of a file, or of the files at the top of a small folder, that have a
+// second name. It leaves out other users' files, as Nix links all that are alike in its store.
+func HardLinkedAt(real string, uid int) (found []string) {
+	files := []string{real}
+	if entries, _ := paths.List(real, maxHardLinkChecks+1); len(entries) <= maxHardLinkChecks {
+		for _, e := range entries {
+			switch e.Type {
+			case unix.DT_REG:
+				files = append(files, real+"/"+e.Name)
+			case unix.DT_LNK:
+				files = append(files, paths.Resolve(real+"/"+e.Name).Path)
+			}
+		}
+	}
+	for _, file := range files {
+		var stat unix.Stat_t
+		isLinked := unix.Stat(file, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Nlink > 1
+		if isLinked && int(stat.Uid) == uid && !paths.Within(file, "/nix/store") {
+			found = append(found, file)
+		}
+	}
+	return found
+}
+
 // HardLinks returns, for each name that one of some files has in a searched folder, that
 // file. It lists every folder, so it is for files that are known to have a second name.
 func (x *Index) HardLinks(files []string) map[string]string {

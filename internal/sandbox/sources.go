@@ -129,7 +129,7 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 	anywhere := git.Loader{Home: d.Spec().Home, Always: true}
 	userGit := anywhere.LoadUser(s.in.Caller.Environ.Get)
 	options := workspace.Options{Caller: s.in.Caller, GitDir: s.gitDir, UserGit: userGit, Also: s.projects, ToolTops: s.toolTops, HardLinked: s.hardLinked}
-	options.SharedWithAgent, options.UserGitUnread = s.agentHomes.Shared, anywhere.Unread
+	options.SharedWithAgent, options.UserGitFiles, options.UserGitUnread = s.agentHomes.Shared, anywhere.Files, anywhere.Unread
 	if s.sandbox != nil {
 		options.Earlier = s.sandbox.view
 	}

@@ -62,6 +62,7 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 				continue
 			}
 			for _, path := range v.settingsAbove(repo, root, found) {
+				v.outOfReach = append(v.outOfReach, path)
 				v.protectIfReaches(d.Resolve(path), path, root, repo, found)
 			}
 		}

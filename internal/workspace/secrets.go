@@ -99,7 +99,6 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 		}
 	}
 	v.redactIncluded(d, found, redact)
-	v.findHomesHardLinks(s, found)
 }
 
 func (v *View) showGitConfig(path string) {
@@ -141,21 +140,6 @@ func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(p
 	}
 }
 
-// findHomesHardLinks tells of the files that are the user's credentials or settings by another name.
-func (v *View) findHomesHardLinks(s *spec.Spec, found *plan.Findings) {
-	links := v.index.HardLinks(v.options.HardLinked)
-	for _, path := range slices.Sorted(maps.Keys(links)) {
-		gap := spec.Reason{Cause: event.HardLinked, Subject: path}
-		switch _, covered := v.covered[path]; {
-		case covered, slices.Contains(v.options.HardLinked, path):
-		case s.IsCredential(paths.Resolve(links[path])) && !paths.WithinAny(path, s.Unhidden):
-			addGap(found, "read", gap)
-		case s.Mounts.At(path).Writable && !s.IsUnprotected(path):
-			addGap(found, "protect", gap)
-		}
-	}
-}
-
 // holdsToken reports whether a repository's config has a credential, or is too large to tell.
 func holdsToken(config string) bool {
 	content, err := paths.ReadSmall(config)
@@ -169,17 +153,33 @@ func withoutCredentials(content string) (_ string, changed bool) {
 	changed = !readable || commentsHoldCredential(content) // those, and the rest, are left out
 	var kept []git.Setting
 	for _, s := range settings {
-		was := s
-		s.Subsection, s.Value = withoutLogin(s.Subsection), withoutLogin(s.Value)
-		if _, host, hasLogin := strings.Cut(s.Value, "@"); hasLogin && s.Name == "proxy" {
-			s.Value = host
+		without := withoutLogins(s)
+		if !holdsCredential(without) {
+			kept = append(kept, without)
 		}
-		if !holdsCredential(s) {
-			kept = append(kept, s)
-		}
-		changed = changed || s != was || holdsCredential(s)
+		changed = changed || without != s || holdsCredential(without)
 	}
 	return git.Format(kept) + "\n", changed
+}
+
+func withoutLogins(s git.Setting) git.Setting {
+	s.Subsection, s.Value = withoutLogin(s.Subsection), withoutLogin(s.Value)
+	if _, host, hasLogin := strings.Cut(s.Value, "@"); hasLogin && s.Name == "proxy" {
+		s.Value = host
+	}
+	return s
+}
+
+// assignmentsIn returns what looks like settings in a text, even with names that git would refuse.
+func assignmentsIn(text string) (found []git.Setting) {
+	parts := strings.Split(text, "=")
+	for i, value := range parts[1:] {
+		before := strings.ToLower(strings.TrimSpace(parts[i]))
+		if name := before[strings.LastIndexAny(before, " \t.#;")+1:]; strings.TrimSpace(value) != "" {
+			found = append(found, git.Setting{Name: name, Value: strings.TrimSpace(value)})
+		}
+	}
+	return found
 }
 
 // commentsHoldCredential finds a login or a setting that was commented out.
@@ -191,7 +191,10 @@ func commentsHoldCredential(config string) bool {
 		}
 		comment := strings.TrimLeft(line[at:], "#; \t")
 		settings, _ := git.Parse("[comment]\n" + comment)
-		isCredential := func(s git.Setting) bool { return holdsCredential(s) || withoutLogin(s.Value) != s.Value }
+		isCredential := func(s git.Setting) bool { return holdsCredential(s) || withoutLogins(s) != s }
+		if startsComment := strings.Count(line[:at], `"`)%2 == 0; startsComment {
+			settings = append(settings, assignmentsIn(comment)...)
+		}
 		if _, hasLogin := names.WithoutUserinfo(comment); hasLogin || slices.ContainsFunc(settings, isCredential) {
 			return true
 		}

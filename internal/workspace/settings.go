@@ -79,7 +79,11 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 	slices.Sort(v.settings) // what lies in a layered directory needs no cover of its own
 	v.settings = slices.Compact(v.settings)
 	for _, path := range v.settings {
-		if _, exists := v.covered[path]; !exists || !s.Mounts.At(path).WritesHost() {
+		if _, exists := v.covered[path]; !exists {
+			continue
+		}
+		if !s.Mounts.At(path).WritesHost() {
+			v.outOfReach = append(v.outOfReach, path)
 			continue
 		}
 		real := d.Resolve(path)
@@ -97,36 +101,6 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		maps.Copy(v.namedInIndex, v.found.Repos[tree].Tracked(named...))
 	}
 	found.Settings = v.settings
-}
-
-// hardLinkGap looks for a hard link to a protected file, or to one in a protected directory. A
-// command may have made it before the path was protected.
-func (v *View) hardLinkGap(path string, real paths.Resolved) (gap spec.Reason) {
-	if real.IsDir() {
-		path = real.Path
-	}
-	count := 0
-	for waiting := []string{path}; len(waiting) > 0; waiting = waiting[1:] {
-		if HasHardLinks(waiting[0]) {
-			return spec.Reason{Cause: event.HardLinked, Subject: waiting[0]}
-		}
-		// No link crosses the mounts of a sandbox, and a grant's own directory is one.
-		if !v.inSearch(paths.Parent(path)) {
-			break
-		}
-		entries, _ := paths.List(waiting[0], mostFiles)
-		for _, entry := range entries {
-			kind := names.Of(waiting[0], entry.Name)
-			if entry.Type != unix.DT_LNK && kind != names.Skipped && kind != names.Open {
-				waiting = append(waiting, waiting[0]+"/"+entry.Name)
-			}
-		}
-		count += len(entries)
-		if count >= mostFiles {
-			return spec.Reason{Cause: event.NotSearched, Subject: path}
-		}
-	}
-	return gap
 }
 
 // needsPrivateView reports whether everyday tools write to a protected path, and stop half

@@ -22,9 +22,9 @@ type Options struct {
 	Caller plan.Caller
 	// GitDir is the workspace's, if that is granted apart from it.
 	GitDir string
-	// UserGit holds the user's own settings, and the system's. UserGitUnread is their Loader's Unread.
-	UserGit       []git.Setting
-	UserGitUnread []string
+	// UserGit holds the user's own settings, and the system's. The lists are their Loader's Files and Unread.
+	UserGit                     []git.Setting
+	UserGitFiles, UserGitUnread []string
 	// Also lists directories that are shown without a grant, and may hold secrets.
 	Also []string
 	// ToolTops lists the tools' directories, which are checked for secret files only at their top.
@@ -62,6 +62,8 @@ type View struct {
 	settings []string
 	// covered holds those that exist, and the secrets.
 	covered map[string]identity
+	// outOfReach lists the settings that a command can write only by a hard link.
+	outOfReach []string
 	// disposable holds the work trees and git directories that a run made, and that still have
 	// nothing of the user's. Builds delete such clones again, so they are swept and not
 	// mounted. unmounted holds the signatures of the settings that they track.
@@ -116,6 +118,8 @@ func Look(d *plan.Draft, o Options) (*View, plan.Findings) {
 	}
 	v.findSettings(d, &found)
 	v.findSecrets(d, &found)
+	v.findPolicysHardLinks(d, &found)
+	v.findHardLinksToOutside(d, &found)
 	v.tellUnread(&found)
 	v.showAlternates(d, &found)
 	for _, path := range v.found.Instructions {
