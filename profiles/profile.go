@@ -115,6 +115,24 @@ func Load(o Options) (*Profile, error) {
 	return p, nil
 }
 
+// Restrictions returns the paths that the profile which Load would give hides
+// and protects. Those only tighten, so it needs no trust, and it runs nothing.
+func Restrictions(o Options) (hide, protect []string, err error) {
+	l, err := open(o)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := l.resolve(l.name)
+	if err == nil {
+		err = p.override(slices.Concat(l.inherited(p.Name), o.Overrides))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	p.expandSlugs(l)
+	return p.Policy.Files.Hide, p.Policy.Files.Protect, nil
+}
+
 // override applies the last layer. Whoever asks for no network there means
 // none but what they name along with it.
 func (p *Profile) override(settings []Setting) error {

@@ -26,6 +26,7 @@ and jail exits 1.`,
 	f := addReviewFlags(cmd)
 	cmd.Flags().BoolVar(&f.KeepBoth, "keep-both", false, "settle conflicts: keep the host's version, and put the staged one beside it")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		f.loadRestrictions()
 		out, err := review.Apply(f.Options)
 		if err != nil {
 			return f.explain(err)

@@ -30,6 +30,7 @@ sum up the rest: conflicts, protected paths, git's data and ignored files.`,
 	cmd.Flags().BoolVar(&noPager, "no-pager", false, "do not page at a terminal")
 	cmd.MarkFlagsMutuallyExclusive("stat", "json", "commits")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		f.loadRestrictions()
 		write, style := review.Diff, pager.Patch
 		if stat {
 			write, style = review.Stat, pager.Plain

@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/jail/review"
+	"github.com/jail/jail/profiles"
 )
 
 // reviewFlags is what diff, apply and discard have in common.
@@ -50,6 +51,14 @@ func (f *reviewFlags) resolve(args []string) (err error) {
 		f.Paths = append(f.Paths, path)
 	}
 	return nil
+}
+
+// loadRestrictions finds what a plain jail run would now hide and protect. Settings that
+// cannot be read stop every run, but must not stop the user from getting files back.
+func (f *reviewFlags) loadRestrictions() {
+	if flags, err := (&policyFlags{workspace: f.Workspace, takesSaved: true}).withSaved(); err == nil {
+		f.Hide, f.Protect, _ = profiles.Restrictions(flags.options(""))
+	}
 }
 
 // command spells a command of jail's on absolute paths, to be run from here.

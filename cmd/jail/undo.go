@@ -122,7 +122,8 @@ func (f *undoFlags) noCheckpoint() string {
 }
 
 func (f *undoFlags) plan() (*checkpoint.Plan, error) {
-	request, err := sandbox.UndoRequest(f.Workspace, os.Environ())
+	f.loadRestrictions()
+	request, err := sandbox.UndoRequest(f.Workspace, sandbox.Restrictions{Hide: f.Hide, Protect: f.Protect}, os.Environ())
 	if err != nil {
 		return nil, err
 	}
@@ -170,7 +171,9 @@ func (f *undoFlags) undo() error {
 		if c.IsDir {
 			name += "/"
 		}
-		if c.Action == checkpoint.Hold {
+		if c.WasHidden {
+			c.Detail = "it was hidden, and commands could now read it: it goes to jail held"
+		} else if c.Action == checkpoint.Hold {
 			c.Detail = "protected: the checkpoint's version goes to jail held"
 		}
 		table.Add("", string(c.Action), name, c.Detail)
@@ -199,8 +202,11 @@ func (f *undoFlags) undo() error {
 	for _, line := range explain.ChangedInstructions(out.Instructions, f.spell) {
 		say("%s", line)
 	}
-	if slices.ContainsFunc(plan.Changes, func(c checkpoint.Change) bool { return c.Action == checkpoint.Hold }) {
+	if slices.ContainsFunc(plan.Changes, func(c checkpoint.Change) bool { return c.Action == checkpoint.Hold && !c.WasHidden }) {
 		say("a command may have written the held files; see %s, then restore or drop", f.command("held diff"))
+	}
+	if slices.ContainsFunc(plan.Changes, func(c checkpoint.Change) bool { return c.WasHidden }) {
+		say("before you restore a file that was hidden, put back the link or the hide entry that hid it")
 	}
 	return f.sayLeft(out.Left)
 }

@@ -30,6 +30,8 @@ type Change struct {
 	IsDir  bool
 	// Detail says what changes in a git directory, or how much a directory holds.
 	Detail string
+	// WasHidden says that a file is held because runs would no longer hide it.
+	WasHidden bool
 }
 
 func (s *step) action() Action {
@@ -80,11 +82,11 @@ func (p *planner) changes() (changes []Change) {
 			details = append(details, "the index")
 		}
 		for _, detail := range append(details, text.Count(len(inGit[dir]), "file")+" in all") {
-			changes = append(changes, Change{Git, dir, true, detail})
+			changes = append(changes, Change{Action: Git, Path: dir, IsDir: true, Detail: detail})
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(p.holds)) {
-		changes = append(changes, Change{Action: Hold, Path: path})
+		changes = append(changes, Change{Action: Hold, Path: path, WasHidden: p.wereHidden[path]})
 	}
 	return changes
 }

@@ -85,6 +85,7 @@ func (s *snapshot) encode() []byte {
 		w.number(int64(f.rulesSum))
 		w.entries(f.entries)
 	}
+	w.texts(s.hidden)
 	w.small(crc32.ChecksumIEEE(w))
 	return w
 }
@@ -167,6 +168,9 @@ func decode(data []byte) (*snapshot, error) {
 			return nil, errDamaged
 		}
 		s.folders[dir] = f
+	}
+	if r.rest != "" { // older manifests end here
+		s.hidden = r.texts()
 	}
 	if r.bad || len(roots) == 0 || slices.ContainsFunc(roots, func(root string) bool { return s.folders[root] == nil }) {
 		return nil, errDamaged

@@ -56,6 +56,8 @@ type planner struct {
 	runGit    history.Runner
 	jailsOwn  []string
 	links     *protect.Links
+	// ways is as in a Request.
+	ways []string
 	// unlocked says that what now has as unreadable could not be opened up.
 	unlocked bool
 	// gitDirs holds those of both snapshots, and the directories that a mix of the two would make one.
@@ -71,7 +73,9 @@ type planner struct {
 	judged map[string]bool
 	// holds has the versions that go to the held files instead.
 	holds map[string]entry
-	left  []Left
+	// wereHidden says which of those are held because runs would show them.
+	wereHidden map[string]bool
+	left       []Left
 	// details holds, by git directory, what changes there in git's own terms.
 	details map[string][]string
 }

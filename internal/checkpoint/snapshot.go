@@ -84,6 +84,8 @@ type snapshot struct {
 	// protected lists what the sandbox protected, and ignores holds the user's own patterns.
 	protected []string
 	ignores   string
+	// hidden lists what it hid.
+	hidden []string
 	// content returns what a file holds, or nil if that is more than limit bytes.
 	content func(path string, limit int64) []byte
 }

@@ -22,8 +22,8 @@ type Options struct {
 	GitDir string
 	// Ignores are the user's patterns for every repository.
 	Ignores string
-	// Protected lists what a sandbox protects, whether it exists or not.
-	Protected []string
+	// Protected lists what a sandbox protects, and Hidden what it hides, whether it exists or not.
+	Protected, Hidden []string
 	// Omit lists jail's own folders.
 	Omit []string
 	Home string
@@ -73,7 +73,7 @@ func (s Store) take(o Options, command []string) ([]string, error) {
 	if err := sc.run(roots); err != nil {
 		return nil, err
 	}
-	sameSettings := slices.Equal(sc.now.roots, base.roots) && slices.Equal(sc.now.protected, base.protected)
+	sameSettings := slices.Equal(sc.now.roots, base.roots) && slices.Equal(sc.now.protected, base.protected) && slices.Equal(sc.now.hidden, base.hidden)
 	const fewRelisted = 256 // listing those again costs less than writing a manifest
 	if sc.changed || !sameSettings || sc.startsAfterStep() || sc.relisted > fewRelisted+sc.count.Load()/16 {
 		if free, known := freeSpace(s.dir()); known && sc.unreadSize() > free/2 {
@@ -90,9 +90,11 @@ func (s Store) take(o Options, command []string) ([]string, error) {
 
 func (s Store) newScanner(o Options, base *snapshot) *scanner {
 	roots := []string{s.Workspace, cmp.Or(o.GitDir, s.Workspace)}
-	protected := slices.DeleteFunc(slices.Clone(o.Protected), func(path string) bool { return !paths.WithinAny(path, roots) })
-	slices.Sort(protected)
-	now := &snapshot{ignores: o.Ignores, protected: slices.Compact(protected)}
+	inRoots := func(all []string) []string {
+		sorted := slices.Compact(slices.Sorted(slices.Values(all)))
+		return slices.DeleteFunc(sorted, func(path string) bool { return !paths.WithinAny(path, roots) })
+	}
+	now := &snapshot{ignores: o.Ignores, protected: inRoots(o.Protected), hidden: inRoots(o.Hidden)}
 	return &scanner{now: now, base: base, omit: o.Omit, home: o.Home, limits: s.limits()}
 }
 

@@ -31,6 +31,8 @@ type Request struct {
 	Paths []string
 	// Options are as for the present workspace. Their GitDir and Ignores are the checkpoint's.
 	Options
+	// Ways lists the links by which hidden and protected paths are reached now.
+	Ways []string
 	// RunGit, unless nil, asks whether a protected file is in one of the user's commits.
 	RunGit history.Runner
 	// Look, unless nil, searches the workspace as a run would.
@@ -110,7 +112,7 @@ func (s Store) Plan(r Request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &planner{store: s, then: sc.base, now: sc.now, runGit: r.RunGit, jailsOwn: r.Omit}
+	p := &planner{store: s, then: sc.base, now: sc.now, runGit: r.RunGit, jailsOwn: r.Omit, ways: r.Ways}
 	p.run()
 	if err := p.checkPaths(r.Paths); err != nil {
 		return nil, err
@@ -192,7 +194,7 @@ func (s Store) Undo(plan *Plan) (out Outcome, err error) {
 	}
 	// From here on the present content comes from the copy, which cannot change.
 	sc.now.content = func(path string, limit int64) []byte { return s.readBlob(sc.now.at(path), limit) }
-	p := &planner{store: s, then: sc.base, now: sc.now, runGit: plan.request.RunGit, jailsOwn: plan.request.Omit, unlocked: true}
+	p := &planner{store: s, then: sc.base, now: sc.now, runGit: plan.request.RunGit, jailsOwn: plan.request.Omit, ways: plan.request.Ways, unlocked: true}
 	p.run()
 	if !plan.Resumes || journal.To != p.then.ID {
 		journal = Unfinished{p.then.ID, sc.now.ID}

@@ -19,7 +19,7 @@ import (
 // that was killed. So it gets through only what a command would.
 func (p *planner) vet() {
 	p.links = &protect.Links{StateDir: p.store.State, Workspace: p.store.Workspace}
-	p.judged = map[string]bool{}
+	p.judged, p.wereHidden = map[string]bool{}, map[string]bool{}
 	hazards := map[string][]git.Hazard{}
 	for dir := range p.gitDirs {
 		hazards[dir] = git.Hazards(p.then, dir)
@@ -67,29 +67,6 @@ func (p *planner) vet() {
 func (p *planner) hold(path string) {
 	p.holds[path] = p.then.at(path)
 	delete(p.steps, path)
-}
-
-// holdHidden holds the files that are known for secrets only by way of a link that is held.
-// Without that, later runs would show them.
-func (p *planner) holdHidden() {
-	then := &paths.Resolver{FS: p.then}
-	var targets []string
-	isHeld := func(link paths.Link) bool { return p.holds[link.Path].kind == symlink }
-	for path, e := range p.then.each {
-		if e.kind != symlink {
-			continue
-		}
-		hides := names.Secrecy(path).Confidential() || names.LeadsToSecrets(path)
-		// A command's link to a folder around it must not hold up the whole undo.
-		if found := then.Resolve(path); hides && slices.ContainsFunc(found.Links, isHeld) && !paths.Within(path, found.Path) {
-			targets = append(targets, found.Path)
-		}
-	}
-	for path, s := range p.steps {
-		if s.want.kind == regular && paths.WithinAny(path, targets) && p.gitDirOf(path) == "" && names.Secrecy(path) != names.Secret {
-			p.hold(path)
-		}
-	}
 }
 
 // isVetted reports whether a path is protected and has passed vet, or was the user's all along.
@@ -140,7 +117,7 @@ func (p *planner) protectedPart(path string, s *step) string {
 	if s.want.kind == symlink && p.leadsToSettings(path) {
 		return path
 	}
-	if s.have.kind == symlink && len(p.links.HiddenBy(path)) > 0 {
+	if s.have.kind == symlink && len(p.hiddenBy(path)) > 0 {
 		return path
 	}
 	if name == "HEAD" && p.gitDirs[paths.Parent(path)] { // it is protected only from other worktrees
@@ -171,9 +148,11 @@ func (p *planner) leadsToSettings(path string) bool {
 // the user's, or a sweep would have moved it, and it may be what confines an agent.
 func (p *planner) vetRemoval(path, part string, s *step) {
 	around := p.then.folders[paths.Parent(part)]
-	stays := func(file string) bool { return p.steps[file] == nil || !p.steps[file].removes() }
+	stays := func(file string) bool { // a directory may hold what git ignores
+		return p.steps[file] == nil || !p.steps[file].removes() || p.steps[file].have.kind == directory
+	}
 	switch {
-	case slices.ContainsFunc(p.links.HiddenBy(path), stays):
+	case slices.ContainsFunc(p.hiddenBy(path), stays):
 		p.leave(path, NewProtected)
 	case around == nil || len(around.entries) == 0:
 	case s.have.kind == directory, strings.HasSuffix(path, ".sample"):

@@ -29,6 +29,8 @@ type Links struct {
 	// has the targets that would be shown without it.
 	secretLinks   map[string][]string
 	secretTargets []string
+	// secretNames lists those names.
+	secretNames []string
 	// instructions holds, by link and by real path, the instruction files that lead there.
 	instructions map[string][]string
 }

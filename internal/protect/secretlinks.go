@@ -21,7 +21,13 @@ func (l *Links) noteSecretLink(file string) {
 		}
 		l.secretLinks[step] = hidden
 	}
-	l.secretTargets = append(l.secretTargets, found.Path)
+	l.secretNames, l.secretTargets = append(l.secretNames, file), append(l.secretTargets, found.Path)
+}
+
+// SecretLinks returns the confidential names that lead through a link, even to nothing.
+func (l *Links) SecretLinks() []string {
+	l.search()
+	return l.secretNames
 }
 
 // HiddenBy returns the files that are known for secrets only by way of the link or turn at a

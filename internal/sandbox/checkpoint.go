@@ -81,7 +81,7 @@ func (s *sources) checkpoint(planned *spec.Spec, command []string, isStep bool) 
 }
 
 func checkpointOptions(planned *spec.Spec, environ spec.Environ) checkpoint.Options {
-	o := checkpoint.Options{Home: planned.Home, Protected: slices.Clone(planned.Missing)}
+	o := checkpoint.Options{Home: planned.Home, Protected: slices.Clone(planned.Missing), Hidden: hiddenAsSecret(planned)}
 	for path, origin := range planned.Protected {
 		if origin.Cause != spec.OtherWorktree && origin.Cause != spec.OtherWorktreeRecord {
 			o.Protected = append(o.Protected, path)
@@ -93,13 +93,17 @@ func checkpointOptions(planned *spec.Spec, environ spec.Environ) checkpoint.Opti
 	return o
 }
 
-// UndoRequest returns a request that knows what a sandbox would now protect in a workspace.
-func UndoRequest(workspace string, environ spec.Environ) (checkpoint.Request, error) {
-	planned, _, err := resolveDefault(workspace, spec.AccessWrite, environ)
+// UndoRequest returns a request that knows what a sandbox would now protect and hide in a workspace.
+func UndoRequest(workspace string, r Restrictions, environ spec.Environ) (checkpoint.Request, error) {
+	planned, _, err := resolveDefault(workspace, spec.AccessWrite, r, environ)
 	if err != nil {
 		return checkpoint.Request{}, err
 	}
-	return checkpoint.Request{Options: checkpointOptions(planned, environ), RunGit: GitRunner{Environ: environ}.Run, Look: Looker(workspace, environ)}, nil
+	request := checkpoint.Request{Options: checkpointOptions(planned, environ), RunGit: GitRunner{Environ: environ}.Run, Look: Looker(workspace, environ)}
+	if reviewed, _, err := resolveDefault(workspace, spec.AccessReview, r, environ); err == nil { // other plans pin those links
+		request.Ways = reviewed.StagedLinks
+	}
+	return request, nil
 }
 
 // SweepWrites sweeps behind what agents' file tools have written in or around some directories.
@@ -125,7 +129,7 @@ func (s *Sandbox) sweepWrites(planned *spec.Spec) (notes []event.Event) {
 // Looker searches a workspace as a default run would.
 func Looker(dir string, environ spec.Environ) workspace.Looker {
 	return func() (*workspace.View, error) {
-		_, view, err := resolveDefault(dir, spec.AccessWrite, environ)
+		_, view, err := resolveDefault(dir, spec.AccessWrite, Restrictions{}, environ)
 		return view, err
 	}
 }

@@ -51,11 +51,18 @@ func resolve(config Config, host spec.Host) (*spec.Spec, *sources, error) {
 	return planned, from, err
 }
 
-// resolveDefault is Resolve for a policy that has nothing but an access to a workspace.
+// Restrictions are the entries of the user's present policy that hide and protect paths.
+type Restrictions struct{ Hide, Protect []string }
+
+// resolveDefault is Resolve for a policy that has nothing but an access to a workspace, and restrictions.
 // It also returns what the search found there.
-func resolveDefault(dir string, access spec.Access, environ spec.Environ) (*spec.Spec, *workspace.View, error) {
+func resolveDefault(dir string, access spec.Access, r Restrictions, environ spec.Environ) (*spec.Spec, *workspace.View, error) {
 	on := host.Assumed()
-	planned, from, err := resolve(Config{Policy: spec.Policy{Workspace: dir, Access: access}, Dir: dir, Environ: environ}, on)
+	policy := spec.Policy{Workspace: dir, Access: access, Hide: r.Hide, Protect: r.Protect}
+	planned, from, err := resolve(Config{Policy: policy, Dir: dir, Environ: environ}, on)
+	if err != nil && len(r.Hide)+len(r.Protect) > 0 { // a bad entry must not cost the built-in rules
+		return resolveDefault(dir, access, Restrictions{}, environ)
+	}
 	if err != nil {
 		return nil, nil, explain.Error(err, on)
 	}

@@ -24,7 +24,11 @@ func (s *Sandbox) openStage(draft *spec.Spec, hasCredentials bool) (layers []pla
 	for _, l := range s.staged.Layers() {
 		layers = append(layers, plan.Layer{Lower: l.Lower, Upper: paths.Resolve(l.Upper).Path, Work: paths.Resolve(l.Work).Path, Replaces: l.Replaces})
 	}
-	return layers, s.staged.Protect(protectedWhenStaged(draft), draft.Unprotected, hasCredentials)
+	var unhidden []string
+	for _, path := range draft.Unhidden {
+		unhidden = append(unhidden, paths.Resolve(path).Path)
+	}
+	return layers, s.staged.Protect(protectedWhenStaged(draft), draft.Unprotected, unhidden, hasCredentials)
 }
 
 func protectedWhenStaged(planned *spec.Spec) []string {
@@ -33,13 +37,21 @@ func protectedWhenStaged(planned *spec.Spec) []string {
 	return protected
 }
 
-// ProtectedNow returns what a reviewed run would now record as protected in a workspace.
-func ProtectedNow(workspace string, environ spec.Environ) ([]string, error) {
-	planned, _, err := resolveDefault(workspace, spec.AccessReview, environ)
+// CoveredNow returns what a reviewed run would now record as protected in a workspace, and what it would hide.
+func CoveredNow(workspace string, r Restrictions, environ spec.Environ) (protected, hidden []string, err error) {
+	planned, _, err := resolveDefault(workspace, spec.AccessReview, r, environ)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return protectedWhenStaged(planned), nil
+	return protectedWhenStaged(planned), hiddenAsSecret(planned), nil
+}
+
+// hiddenAsSecret lists what a plan hides for its content, whether it exists or not.
+func hiddenAsSecret(planned *spec.Spec) []string {
+	return slices.DeleteFunc(slices.Concat(planned.Hidden, planned.Absent), func(path string) bool {
+		cause := planned.Mounts[path].Cause
+		return cause == spec.OtherWorktree || cause == spec.Unsearchable
+	})
 }
 
 func stagedNote(changes []*stage.Change, err error) event.Event {

@@ -71,6 +71,7 @@ type manifest struct {
 	Roots       []rawPath `json:"roots"`
 	Protected   []rawPath `json:"protected,omitempty"`
 	Unprotected []rawPath `json:"unprotected,omitempty"`
+	Unhidden    []rawPath `json:"unhidden,omitempty"`
 	// NoCredentials says that none of the runs was given one.
 	NoCredentials bool `json:"no_credentials,omitempty"`
 	// Crashed says that the machine went down during a run.
@@ -216,15 +217,15 @@ func (s *Set) empty() bool {
 }
 
 // Protect records the absolute paths that this run's policy adds to the
-// built-in protected paths, and those that it takes off. Over several runs the
-// strictest policy counts.
-func (s *Set) Protect(protected, unprotected []string, hasCredentials bool) error {
+// built-in protected paths, those that it takes off, and the hidden ones that it
+// shows. Over several runs the strictest policy counts.
+func (s *Set) Protect(protected, unprotected, unhidden []string, hasCredentials bool) error {
 	m := &s.manifest
 	if s.empty() {
-		m.Protected, m.Unprotected, m.NoCredentials = nil, addPaths(nil, unprotected), true
+		m.Protected, m.Unhidden, m.Unprotected, m.NoCredentials = nil, nil, addPaths(nil, unprotected), true
 	}
 	m.NoCredentials = m.NoCredentials && !hasCredentials
-	m.Protected = addPaths(m.Protected, protected)
+	m.Protected, m.Unhidden = addPaths(m.Protected, protected), addPaths(m.Unhidden, unhidden)
 	m.Unprotected = slices.DeleteFunc(m.Unprotected, func(p rawPath) bool { return !slices.Contains(unprotected, string(p)) })
 	return s.saveManifest()
 }
@@ -238,6 +239,14 @@ func (s *Set) Protection() (protected, unprotected []string) {
 		unprotected = append(unprotected, string(path))
 	}
 	return protected, unprotected
+}
+
+// Unhidden returns the paths that any of the runs was shown by name.
+func (s *Set) Unhidden() (unhidden []string) {
+	for _, path := range s.manifest.Unhidden {
+		unhidden = append(unhidden, string(path))
+	}
+	return unhidden
 }
 
 // MayHoldCredentials reports whether a run could have put one of the user's in a staged file.

@@ -20,6 +20,8 @@ type guards struct {
 	*session
 	// protected and unprotected come from the policies of the runs.
 	protected, unprotected []string
+	// hidden lists what a run would hide now.
+	hidden []string
 
 	links    *protect.Links
 	staged   paths.FS
@@ -36,10 +38,10 @@ func newGuards(s *session, staged paths.FS) guards {
 	g.links = &protect.Links{StateDir: state.State(s.getenv), Workspace: s.Workspace}
 	g.scripts = protect.NewScripts(s.getenv, s.Workspace, paths.Disk, staged)
 	g.protected, g.unprotected = s.set.Protection()
-	// The user may have linked a setting into the workspace since the runs. Where no
-	// sandbox can be planned any more, what they recorded must do.
-	if now, err := sandbox.ProtectedNow(s.Workspace, s.environ()); err == nil {
-		g.protected = append(g.protected, now...)
+	// The user may have linked a setting into the workspace since the runs, or added
+	// an entry. Where no sandbox can be planned any more, what they recorded must do.
+	if now, hidden, err := sandbox.CoveredNow(s.Workspace, sandbox.Restrictions{Hide: s.Hide, Protect: s.Protect}, s.environ()); err == nil {
+		g.protected, g.hidden = append(g.protected, now...), hidden
 	}
 	g.prospect = git.Prospect{FS: paths.Disk, Adds: func(path string) bool { return staged.Lstat(path).Err == nil }}
 	return g

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/stage"
@@ -165,8 +166,7 @@ func (t settlement) redirect(it *item, to string) []*stage.Change {
 	if !it.Staged.Exists() {
 		return nil
 	}
-	losesSecrecy := names.Secrecy(it.Path).Confidential() && names.Secrecy(to) != names.Secret
-	if losesSecrecy && it.Staged.IsFile() && t.set.MayHoldCredentials() {
+	if t.losesSecrecy(it, to) && it.Staged.IsFile() && t.set.MayHoldCredentials() {
 		dir, name := path.Split(strings.TrimSuffix(to, ".staged"))
 		const suffix = ".staged.env"
 		to = stage.FreeName(dir+name[:min(len(name), 240)], func(stem string) bool { return it.Root.Taken(stem + suffix) }) + suffix
@@ -174,4 +174,10 @@ func (t settlement) redirect(it *item, to string) []*stage.Change {
 	c := *it.Change
 	c.To, c.Host, c.Conflict = to, stage.State{}, ""
 	return []*stage.Change{&c}
+}
+
+// losesSecrecy reports whether a name, a link or the policy hides an item, and nothing would at to.
+func (t settlement) losesSecrecy(it *item, to string) bool {
+	isSecret := names.Secrecy(it.Path).Confidential() || paths.WithinAny(it.abs, slices.Concat(t.guards.hidden, t.set.Unhidden()))
+	return isSecret && names.Secrecy(to) != names.Secret && !paths.WithinAny(it.within(to), t.guards.hidden)
 }

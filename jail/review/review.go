@@ -40,6 +40,9 @@ type Options struct {
 	// KeepBoth makes Apply settle conflicts: the host's version stays, and the
 	// staged one arrives beside it, as NAME.staged or the branch NAME-staged.
 	KeepBoth bool
+	// Hide and Protect are those of the policy that later runs will have, as
+	// [profiles.Restrictions] gives them. They count beside the staging runs' own.
+	Hide, Protect []string
 }
 
 // A session is a workspace's staged changes, held and classified.
