@@ -153,6 +153,7 @@ func (h heldSelection) restore() (err error) {
 		say("only your own earlier files are held; name those to restore")
 	}
 	unseen, _ := h.store.Reminders()
+	wasHidden := h.hiddenNow()
 	exposure := workspace.BeginExposure(sandbox.Looker(h.Workspace, os.Environ()))
 	for _, item := range items {
 		// A command can write anything in its private home, such as a program named sudo.
@@ -185,6 +186,12 @@ func (h heldSelection) restore() (err error) {
 	for _, line := range exposure.Tell(wasAsked) {
 		say("%s", line)
 	}
+	isHidden := h.hiddenNow()
+	for _, path := range wasHidden {
+		if paths.Exists(path) && !paths.WithinAny(path, isHidden) && !wasAsked(path) {
+			say("%s is no longer hidden, so commands can read it; to hide it: --hide %[1]s", h.spell(path))
+		}
+	}
 	if len(unseen) == 0 || len(h.Paths) == 0 {
 		h.store.MarkSeen()
 	}
@@ -192,6 +199,13 @@ func (h heldSelection) restore() (err error) {
 		return exitError{1, err}
 	}
 	return nil
+}
+
+// hiddenNow lists what a run would hide. A restore can replace the link or the entry that hides a file.
+func (h heldSelection) hiddenNow() []string {
+	h.loadRestrictions()
+	_, hidden, _ := sandbox.CoveredNow(h.Workspace, sandbox.Restrictions{Hide: h.Hide, Protect: h.Protect}, os.Environ())
+	return hidden
 }
 
 func (h heldSelection) drop() (err error) {

@@ -61,3 +61,13 @@ func TestUndoGoesByTheEntriesOfToday(t *testing.T) {
 	undo(w).OK().Says("left as it is: data")
 	w.Inside("test ! -L plain; cat deploy; " + readsAll).OK().Says("mine").Omits("madeUp")
 }
+
+func TestARestoreTellsWhatItUncovers(t *testing.T) {
+	t.Parallel()
+	w := jailtest.New(t)
+	w.Write("x", token)
+	w.Write("prod.env", token)
+	w.Inside("echo BASH_ENV=planted > .env").OK()
+	w.Outside("ln -sf x .env")
+	w.Jail("held", "restore").OK().Says("x is no longer hidden").Omits("prod.env")
+}
