@@ -22,6 +22,8 @@ type reviewFlags struct {
 	// paths start from: the working folder if it lies in the workspace.
 	named bool
 	base  string
+	// toldUnread says that loadRestrictions has told of settings that it cannot read.
+	toldUnread bool
 }
 
 // addReviewFlags returns flags that are resolved, with the paths, before cmd runs.
@@ -56,8 +58,13 @@ func (f *reviewFlags) resolve(args []string) (err error) {
 // loadRestrictions finds what a plain jail run would now hide and protect. Settings that
 // cannot be read stop every run, but must not stop the user from getting files back.
 func (f *reviewFlags) loadRestrictions() {
-	if flags, err := (&policyFlags{workspace: f.Workspace, takesSaved: true}).withSaved(); err == nil {
-		f.Hide, f.Protect, _ = profiles.Restrictions(flags.options(""))
+	flags, err := (&policyFlags{workspace: f.Workspace, takesSaved: true}).withSaved()
+	if err == nil {
+		f.Hide, f.Protect, err = profiles.Restrictions(flags.options(""))
+	}
+	if err != nil && !f.toldUnread {
+		f.toldUnread = true
+		say("going on without your present hide and protect entries: %v", err)
 	}
 }
 

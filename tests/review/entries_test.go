@@ -29,3 +29,10 @@ func TestKeepBothKeepsAHiddenFileHidden(t *testing.T) {
 	w.Outside("grep madeUp linked.staged.env; grep madeUp private/x.staged; test -e plain.staged")
 	w.Inside("grep -rs madeUp . || true").OK().Omits("madeUp")
 }
+
+func TestApplySaysThatItCannotReadTodaysEntries(t *testing.T) {
+	w := jailtest.New(t)
+	w.Inside("echo new >file", "--review").OK()
+	w.Write(".jail.toml", "files.protect = [")
+	w.Jail("apply").OK().Says("without your present hide and protect entries", ".jail.toml", "applied")
+}
