@@ -47,6 +47,10 @@ type walk struct {
 	ignores map[string]git.Ignore
 	// inner lists the skipped folders that have subfolders, until git's rules decide on them.
 	inner []string
+	// byways lists the skipped folders and the links, until one proves to lie in modules or worktrees,
+	// which are where git looks for inner git directories.
+	byways             []string
+	modules, worktrees map[string]bool
 }
 
 type visit struct {
@@ -56,6 +60,7 @@ type visit struct {
 
 func newWalk(x *Index, unlock func(string)) *walk {
 	w := &walk{Index: x, unlock: unlock, found: &Contents{Repos: map[string]*Tracked{}}, read: Stamps{}, budget: MaxFolders, omit: map[string]bool{}}
+	w.modules, w.worktrees = map[string]bool{}, map[string]bool{}
 	for _, dir := range x.scope.Omit {
 		w.omit[dir] = true
 	}
@@ -81,6 +86,7 @@ func (w *walk) run() (*Contents, Stamps) {
 		for ; len(w.queue) > 0 && w.budget > 0; w.queue = w.queue[1:] {
 			w.visit(w.queue[0].dir, w.queue[0].depth)
 		}
+		w.enterInnerGitDirs()
 	}
 	if len(w.queue) > 0 {
 		w.found.Crowded = w.mostCrowded()
@@ -186,6 +192,9 @@ func (w *walk) refresh(t *tree, f *folder) {
 
 func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	c, path, isDir := w.found, dir+"/"+e.name, e.fileType == unix.DT_DIR
+	if d >= branches && slices.Contains([]names.Kind{names.Skipped, otherLink, settingsLink}, e.kind) {
+		w.byways = append(w.byways, path)
+	}
 	switch {
 	case e.kind == gitPointer:
 		w.addTree(t, dir)
