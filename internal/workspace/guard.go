@@ -87,7 +87,10 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 		roots := writtenBy(s)
 		left, g.afterKill = g.store.claimKilledRuns(view, roots)
 		for _, path := range left {
-			events = append(events, event.Note(event.LeftByKilledRun, path, ""), event.Gap("protect", event.LeftByKilledRun, path))
+			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
+			if !slices.Contains(view.found.Instructions, path) || slices.Contains(view.settings, path) {
+				events = append(events, event.Gap("protect", event.LeftByKilledRun, path))
+			}
 		}
 		g.unmark = g.store.markRun(roots)
 	}

@@ -1,10 +1,14 @@
 package workspace
 
 import (
+	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
 )
 
@@ -37,7 +41,7 @@ func (w *sweep) tellInstructions() {
 	}
 	w.settleDoubts()
 	for repo, files := range inClones {
-		changed = append(changed, unlikeIndex(repo, files)...)
+		changed = append(changed, w.unlikeClone(repo, files)...)
 	}
 	slices.Sort(changed)
 	for _, path := range changed[:min(len(changed), maxTold)] {
@@ -48,20 +52,37 @@ func (w *sweep) tellInstructions() {
 	}
 }
 
-// unlikeIndex returns those of some files that git's index does not have as they are.
-func unlikeIndex(repo *index.Tracked, files []string) []string {
+// unlikeClone returns those of some files that a new clone did not bring as they are.
+func (w *sweep) unlikeClone(repo *index.Tracked, files []string) []string {
 	var wanted []string
 	for _, path := range files {
 		wanted = slices.AppendSeq(wanted, maps.Keys(filesAt(repo, []string{path})))
 	}
-	ids := repo.Tracked(wanted...)
+	ids, cloned := repo.Tracked(wanted...), w.clonedBlobs(repo, wanted)
 	return where(files, func(path string) bool {
 		parts := filesAt(repo, []string{path})
 		for part, file := range parts {
-			if file.ID == "" || file.ID != string(ids[part]) {
+			if file.ID == "" || file.ID != string(ids[part]) || !cloned(file.ID) {
 				return true
 			}
 		}
 		return len(parts) == 0
 	})
+}
+
+// clonedBlobs returns a test for the contents that some files had in the commits that came with a clone.
+// Without a log of those, every content passes.
+func (w *sweep) clonedBlobs(repo *index.Tracked, files []string) func(id string) bool {
+	var asked []byte
+	for _, commit := range git.ClonedCommits(repo.GitDir) {
+		for _, path := range files {
+			asked = fmt.Appendf(asked, "%s:%s\n", commit, path[len(repo.Tree)+1:])
+		}
+	}
+	if asked == nil {
+		return func(string) bool { return true }
+	}
+	out, _ := w.runGit(repo.Repo, asked, "cat-file", "--batch-check=%(objectname)") // what is missing is told
+	blobs := strings.Split(string(out), "\n")
+	return func(id string) bool { return slices.Contains(blobs, hex.EncodeToString([]byte(id))) }
 }

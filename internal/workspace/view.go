@@ -252,7 +252,11 @@ func (v *View) leftovers(since filetime.Moment) (found []string) {
 			found = append(found, path)
 		}
 	}
-	return found
+	for _, dir := range v.found.GitDirs { // those of a run's clones are not among the settings
+		found = append(found, where(configsIn(dir), since.Changed)...)
+	}
+	changed := func(path string) bool { return since.Changed(path) || since.Changed(paths.Resolve(path).Path) }
+	return append(found, where(v.found.Instructions, changed)...)
 }
 
 // RepoOf returns the innermost repository that holds path, or the zero Repo.

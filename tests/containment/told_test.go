@@ -77,3 +77,22 @@ func TestAnEditorsFileGoesOnlyWithAStash(t *testing.T) {
 	w.Inside("git add .vscode; git stash -q").OK()
 	w.Outside("test ! -e .vscode/settings.json")
 }
+
+func TestInstructionsThatACommandCommitsInItsCloneAreTold(t *testing.T) {
+	w := committed(t, "echo a >AGENTS.md")
+	w.Outside("echo b >AGENTS.md; git commit -qam b")
+	w.Inside(`git clone -q . old; cd old; git checkout -q HEAD~; git commit -q --allow-empty -m c`).OK().Omits("AGENTS.md")
+	w.Inside(`git clone -q . c; cd c; echo c >AGENTS.md; git commit -qam c; git checkout -qb other
+		echo c >GEMINI.md; git add GEMINI.md`).OK().Says("c/AGENTS.md changed", "c/GEMINI.md changed")
+}
+
+func TestTheNextRunTellsWhatAKilledOneCouldNot(t *testing.T) {
+	w := committed(t, "echo a >AGENTS.md")
+	w.Inside("git clone -q . c").OK()
+	settle()
+	r := w.Start("jail", "run", "--", "sh", "-ec", "echo b >AGENTS.md; git -C c remote set-url origin https://elsewhere.example/a; echo ready; sleep 60").Expect("ready")
+	_ = r.Process.Kill()
+	r.Finish()
+	w.Inside("true").OK().Says("AGENTS.md appeared after", "c/.git/config appeared after").Omits("c/AGENTS.md")
+	w.Inside("true").OK().Omits("jail:")
+}
