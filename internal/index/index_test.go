@@ -146,3 +146,26 @@ func FuzzDecode(f *testing.F) {
 		}
 	})
 }
+
+func TestAChainOfLinksInModulesIsFollowedWithinTheBound(t *testing.T) {
+	for length, isCrowded := range map[int]bool{40: false, 2500: true} {
+		root := newRoot(t)
+		put(t, root+"/.git/HEAD")
+		put(t, root+"/0/node_modules/a/b/.mcp.json")
+		link := root + "/.git/modules"
+		for i := length; i >= 0; i-- {
+			dir := fmt.Sprint(root, "/", i)
+			if os.MkdirAll(dir, 0o755) != nil || os.Symlink(dir, link) != nil {
+				t.Fatalf("cannot make %s", link)
+			}
+			link = dir + "/next"
+		}
+		found := open("", root).Scan(nil)
+		if isFound := len(found.Settings) == 1; !isFound && found.Crowded == "" {
+			t.Errorf("the end of %d links was missed, and that is not told", length)
+		}
+		if got := found.Crowded != ""; got != isCrowded {
+			t.Errorf("with %d links, crowded is %v", length, got)
+		}
+	}
+}

@@ -11,6 +11,9 @@ import (
 // Git keeps a submodule's git directory below modules, at a path that is the submodule's
 // name, and a worktree's in worktrees. Any name will do, so no name is skipped on those ways.
 
+// checksPerFolder is how many checks of a byway count as one folder towards MaxFolders.
+const checksPerFolder = 4
+
 // enterInnerGitDirs goes on into the skipped folders, and through the links, that lie on such a way.
 func (w *walk) enterInnerGitDirs() {
 	if len(w.byways) == 0 {
@@ -19,9 +22,10 @@ func (w *walk) enterInnerGitDirs() {
 	for _, dir := range w.found.GitDirs {
 		w.modules[dir+"/modules"], w.worktrees[dir+"/worktrees"] = true, true
 	}
-	for count := 0; count != len(w.byways); {
-		count = len(w.byways)
-		w.byways = slices.DeleteFunc(w.byways, w.enterByway)
+	count := len(w.byways)
+	w.byways = slices.DeleteFunc(w.byways, w.enterByway)
+	if len(w.byways) < count { // the walk comes back here, and a chain of links would have it do so for each
+		w.budget -= (count + len(w.found.GitDirs)) / checksPerFolder
 	}
 }
 
