@@ -47,6 +47,8 @@ type Guard struct {
 	lapses lapses
 	// gone holds the covered paths that the host has removed, and made the new work trees.
 	gone, made map[string]bool
+	// madeWorktrees holds those of made that were linked worktrees before anything in them was covered.
+	madeWorktrees map[string]bool
 	// unguarded holds the paths that NoteUnguarded has told of.
 	unguarded map[string]bool
 	// heldBack holds the paths that were moved or kept out, and whether git was seen to miss each.
@@ -77,7 +79,7 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 		store: Store{view.options.Caller.StateDir, s.Project}, runGit: runGit, histories: map[string]*history.Watch{}, otherHistories: map[string]*history.Watch{},
 		unmark: func(bool) {}, toldConfigs: map[string]string{}, judged: map[judgedChange]string{}, ownContents: map[string]string{},
 		gone: map[string]bool{}, made: map[string]bool{}, unguarded: map[string]bool{}, accepted: map[string]string{}, seen: map[string]index.Stamp{},
-		heldBack: map[string]bool{}, toldModes: map[string]os.FileMode{},
+		heldBack: map[string]bool{}, madeWorktrees: map[string]bool{}, toldModes: map[string]os.FileMode{},
 		transient: map[string]string{}, noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
 	}
 	g.configs.jailsOwn = []string{view.options.Caller.StateDir, view.options.Caller.CacheDir}
@@ -123,7 +125,7 @@ func (g *Guard) Begin(s *spec.Spec, view *View) {
 			}
 		}
 	}
-	for _, set := range []map[string]bool{g.gone, g.made, g.unguarded, g.heldBack, g.noticed, g.stillEmpty} {
+	for _, set := range []map[string]bool{g.gone, g.made, g.madeWorktrees, g.unguarded, g.heldBack, g.noticed, g.stillEmpty} {
 		clear(set)
 	}
 	clear(g.accepted)

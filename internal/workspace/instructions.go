@@ -62,7 +62,7 @@ func (w *sweep) unlikeClone(repo *index.Tracked, files []string) []string {
 	return where(files, func(path string) bool {
 		parts := filesAt(repo, []string{path})
 		for part, file := range parts {
-			if file.ID == "" || file.ID != string(ids[part]) || !cloned(file.ID) {
+			if file.ID == "" || !isCheckoutOf(repo, ids[part], part, file) || !cloned(string(ids[part])) {
 				return true
 			}
 		}

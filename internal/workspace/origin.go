@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"io/fs"
 	"maps"
 	"os"
@@ -128,6 +129,18 @@ func filesAt(repo *index.Tracked, queue []string) map[string]history.File {
 		}
 	}
 	return files
+}
+
+// isCheckoutOf reports whether one of filesAt has a blob's content, even if git has converted its line ends.
+func isCheckoutOf(repo *index.Tracked, id []byte, path string, file history.File) bool {
+	if file.ID == string(id) {
+		return true
+	}
+	if file.ID == "" || file.IsLink {
+		return false
+	}
+	content, err := paths.ReadSmall(path)
+	return err == nil && bytes.Equal(id, repo.BlobID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))))
 }
 
 // usersVersions returns those of a repository's files whose content the user had at that

@@ -7,8 +7,21 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 )
+
+// oldRemotesIn lists the places beside a git directory's config that may define a remote.
+func oldRemotesIn(gitDir string) (found []string) {
+	for _, name := range git.OldRemotes {
+		dir := gitDir + "/" + name
+		isEmpty := paths.Type(dir) == unix.DT_DIR && isEmptyDir(dir)
+		if !isEmpty && paths.Exists(dir) {
+			found = append(found, dir)
+		}
+	}
+	return found
+}
 
 // vetOldRemotes moves out the remotes that a command has defined beside the config.
 func (w *sweep) vetOldRemotes() {
@@ -18,23 +31,37 @@ func (w *sweep) vetOldRemotes() {
 		isNew := !existed && !w.isUsers(gitDir+"/config")
 		mayBeMovedIn := isNew || w.View.disposable[then] // which changes no file's times
 		isNewAndBare := isNew && !strings.Contains(gitDir+"/", "/.git/")
-		for _, name := range git.OldRemotes {
-			dir := gitDir + "/" + name
+		for _, dir := range oldRemotesIn(gitDir) {
 			switch {
-			case !mayBeMovedIn && !w.start.ChangedBelow(dir), !paths.Exists(dir):
-			case paths.Type(dir) == unix.DT_DIR && isEmptyDir(dir):
+			case !mayBeMovedIn && !w.start.ChangedBelow(dir):
 			case isNewAndBare && !createdAfter(dir, w.start): // a project's own folder may have such a name
 				w.moveOut(gitDir + "/HEAD")
 			default:
-				w.doubt(func(from origin) {
-					if from != checkedOut { // projects track such as fixtures
-						w.moveOut(dir)
-					}
-				}, dir)
+				w.vetOldRemote(dir, isNewAndBare)
 			}
 		}
 	}
 	w.settleDoubts()
+}
+
+// vetOldRemote leaves one that was there before the command, or that a project tracks as a fixture.
+func (w *sweep) vetOldRemote(dir string, isNewAndBare bool) {
+	version, repo := signature(dir), w.now.RepoOf(dir)
+	if version == w.View.unmounted[dir] || version == w.accepted[dir] {
+		return
+	}
+	inNewRepo := repo != nil && repo.Common == repo.GitDir && w.View.found.Repos[w.moves.then(repo.Tree)] == nil
+	mayBeCloned := isNewAndBare && inNewRepo && git.HasFetched(paths.Disk, repo.GitDir)
+	w.doubt(func(from origin) {
+		switch {
+		case from == checkedOut:
+		case from == tracked && mayBeCloned:
+			w.accepted[dir] = version
+			w.tell(event.Gap("protect", event.CameWithClone, dir), event.Note(event.CameWithClone, dir, ""))
+		default:
+			w.moveOut(dir)
+		}
+	}, dir)
 }
 
 // tellUncopiedAddresses is tellAddresses for the repositories that runs made, whose

@@ -29,26 +29,41 @@ func (w *sweep) vetPointer(tree string) {
 	}
 	repo, isStray := git.Open(tree), w.search().isStrayPointer(tree)
 	isNew := !w.View.disposable[w.moves.then(tree)]
-	// Git adds a worktree only in an empty folder, and removes it with all that is in it.
-	posesAsWorktree := filepath.Base(filepath.Dir(repo.GitDir)) == "worktrees" && len(w.spec.Mounts.Below(w.moves.then(tree))) > 0 && !w.gone[w.moves.then(pointer)]
 	w.breakHardLink(pointer)
 	switch {
 	case isStray && w.live && !git.IsGitDir(repo.GitDir): // git writes it first, and so far it leads to no settings
 	case isStray:
 		w.moveOut(pointer)
-	case isNew && w.containsCoveredPath(tree), isNew && posesAsWorktree && !w.made[tree]: // a cover may have come since
+	case isNew && w.containsCoveredPath(tree), w.posesAsWorktree(tree, repo):
 		if w.actOrPostpone(pointer) {
 			w.makeSearchable(tree)
 			w.makeSearchable(pointer)
 			w.keeper.moveOut(pointer, event.RepoAroundCovered)
 		}
 	case isNew && !w.hadUsersSettings(tree):
-		w.made[tree] = true
+		w.made[tree], w.madeWorktrees[tree] = true, isLinkedWorktree(repo)
 		w.View.known.set(w.moves.now(w.View.workspace), made, tree, "")
 	}
 	if isNew && !w.live && paths.Exists(pointer) && w.widensLaterRuns(tree) {
 		w.tell(event.Note(event.BecameRepository, tree, ""))
 	}
+}
+
+func isLinkedWorktree(repo git.Repo) bool {
+	return filepath.Base(filepath.Dir(repo.GitDir)) == "worktrees"
+}
+
+// posesAsWorktree reports whether a folder with a covered file has become a linked worktree.
+// Git adds one only in an empty folder, and removes it with all that is in it.
+func (w *sweep) posesAsWorktree(tree string, repo git.Repo) bool {
+	then := w.moves.then(tree)
+	if !isLinkedWorktree(repo) || w.madeWorktrees[tree] || w.gone[then+"/.git"] {
+		return false
+	}
+	if w.View.disposable[then] && isLinkedWorktree(w.View.RepoOf(then+"/.git")) {
+		return false
+	}
+	return len(w.spec.Mounts.Below(then)) > 0
 }
 
 // widensLaterRuns reports whether a new work tree may take in folders that were workspaces of
@@ -198,7 +213,7 @@ func (w *sweep) vetIndexes() {
 		}
 		onlyThere := map[string]history.File{}
 		check := func(path string, id []byte) {
-			if onDisk := filesAt(repo, []string{path})[path]; onDisk.ID != string(id) && !w.spec.IsUnprotected(path) {
+			if onDisk := filesAt(repo, []string{path})[path]; !isCheckoutOf(repo, id, path, onDisk) && !w.spec.IsUnprotected(path) {
 				onlyThere[path] = history.File{ID: string(id), IsLink: onDisk.IsLink}
 			}
 		}

@@ -153,6 +153,9 @@ func (v *View) findDisposable(s *spec.Spec) {
 		if !hasToken && !slices.Contains(s.Granted, path) && len(git.Hazards(paths.Disk, gitDir)) == 0 {
 			v.disposable[path], v.disposable[gitDir] = true, true
 			maps.Copy(v.contents, contents)
+			for _, dir := range oldRemotesIn(gitDir) {
+				v.unmounted[dir] = signature(dir)
+			}
 		}
 	}
 }

@@ -66,7 +66,7 @@ type View struct {
 	outOfReach []string
 	// disposable holds the work trees and git directories that a run made, and that still have
 	// nothing of the user's. Builds delete such clones again, so they are swept and not
-	// mounted. unmounted holds the signatures of the settings that they track.
+	// mounted. unmounted holds the signatures of the settings that they track, and of their old-style remotes.
 	disposable map[string]bool
 	unmounted  map[string]string
 	// shown holds the instruction files, and the confidential ones that are not hidden.
@@ -254,6 +254,7 @@ func (v *View) leftovers(since filetime.Moment) (found []string) {
 	}
 	for _, dir := range v.found.GitDirs { // those of a run's clones are not among the settings
 		found = append(found, where(configsIn(dir), since.Changed)...)
+		found = append(found, where(oldRemotesIn(dir), since.ChangedBelow)...)
 	}
 	changed := func(path string) bool { return since.Changed(path) || since.Changed(paths.Resolve(path).Path) }
 	return append(found, where(v.found.Instructions, changed)...)

@@ -92,3 +92,43 @@ func TestTokensInGitsCommentsAndShortKeysAreHidden(t *testing.T) {
 	w.Write("aes.key", "bWFkZS11cC1zaG9ydC1rZQ==\n")
 	w.Inside("cat aes.key").Omits("bWFk")
 }
+
+func TestANewRepositoryAroundAHiddenFileCannotTurnIntoAWorktree(t *testing.T) {
+	const pose = `x=.git/worktrees/x; mkdir -p $x; cp .git/HEAD $x; echo ../.. >$x/commondir; echo $PWD/sub/.git >$x/gitdir
+		rm -rf sub/.git; echo "gitdir: $PWD/$x" >sub/.git`
+	// jail has seen the repository once it has moved out a setting that was made after it.
+	const initAndWait = "git init -q sub; for i in 1 2; do touch .mcp.json; while test -e .mcp.json; do sleep 0.05; done; done; "
+	for name, scripts := range map[string][2]string{"one run": {"true", initAndWait + pose}, "two runs": {"git init -q sub", pose}} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "mkdir sub; touch sub/code")
+			w.Write("sub/.env", secret)
+			w.Inside(scripts[0]).OK()
+			w.Inside(scripts[1]).OK().Says("sub/.git")
+			w.Outside("test ! -e sub/.git").OK()
+		})
+	}
+	w := committed(t, "touch file")
+	w.Inside("git worktree add -q own").OK()
+	w.Write("own/.env", secret)
+	w.Inside("touch own/more").OK().Omits("own/.git")
+}
+
+func TestOldRemotesStayIfRestoredOrClonedAsAFixture(t *testing.T) {
+	w := committed(t, "touch file")
+	w.Outside(`git init -q ../up; cd ../up; git init -q --bare --template= r.git; mkdir r.git/branches
+		touch r.git/objects/.keep r.git/refs/.keep r.git/branches/.keep; git add .; git -c user.name=A -c user.email=a@example.com commit -qm a`).OK()
+	w.Inside("git clone -q ../up c", "--read", "../up").OK().Says("r.git/branches came with").Omits("moved")
+	w.Inside("mkdir c/.git/remotes; echo URL: x >c/.git/remotes/up").OK().Says("moved it out")
+	w.Jail("held", "restore").OK()
+	settle()
+	w.Inside("true").OK().Omits("jail:")
+	w.Outside("test -e c/.git/remotes/up -a -e c/r.git/branches/.keep").OK()
+	w.Inside("echo URL: y >c/.git/remotes/up").OK().Says("moved it out")
+}
+
+func TestLineEndsThatGitConvertsAreNoChange(t *testing.T) {
+	w := committed(t, "echo a >AGENTS.md")
+	w.Inside("git clone -qc core.autocrlf=true . c").OK().Omits("AGENTS.md")
+	w.Write("own/.vscode/tasks.json", "{}\r\n")
+	w.Inside("cd own; git init -q; git -c core.autocrlf=input add .").OK().Omits("git's index")
+}

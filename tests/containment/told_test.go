@@ -90,9 +90,9 @@ func TestTheNextRunTellsWhatAKilledOneCouldNot(t *testing.T) {
 	w := committed(t, "echo a >AGENTS.md")
 	w.Inside("git clone -q . c").OK()
 	settle()
-	r := w.Start("jail", "run", "--", "sh", "-ec", "echo b >AGENTS.md; git -C c remote set-url origin https://elsewhere.example/a; echo ready; sleep 60").Expect("ready")
+	r := w.Start("jail", "run", "--", "sh", "-ec", "echo b >AGENTS.md; git -C c remote set-url origin https://elsewhere.example/a; mkdir c/.git/remotes; touch c/.git/remotes/up; echo ready; sleep 60").Expect("ready")
 	_ = r.Process.Kill()
 	r.Finish()
-	w.Inside("true").OK().Says("AGENTS.md appeared after", "c/.git/config appeared after").Omits("c/AGENTS.md")
+	w.Inside("true").OK().Says("AGENTS.md appeared after", "c/.git/config appeared after", "c/.git/remotes appeared after").Omits("c/AGENTS.md")
 	w.Inside("true").OK().Omits("jail:")
 }
