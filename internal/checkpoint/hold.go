@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -82,7 +83,9 @@ func (p *planner) distrust() (end func(), err error) {
 		}
 		if p.steps[dir+"/index"] != nil {
 			repo, entries := p.formerIndex(dir)
-			err = cmp.Or(err, workspace.DistrustIndex(p.store.State, repo.Tree, entries))
+			if failure := workspace.DistrustIndex(p.store.State, repo.Tree, entries); failure != nil {
+				err = fmt.Errorf("%w; no file was changed", failure)
+			}
 		}
 	}
 	return func() {

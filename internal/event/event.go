@@ -95,6 +95,7 @@ const (
 const (
 	LimitSampled, LimitLiftable, CgroupRefused   spec.Cause = "limit-sampled", "limit-liftable", "cgroup-refused"
 	TmpSizeNeedsMounts, TimeoutOfGroup           spec.Cause = "tmp-size-needs-mounts", "timeout-of-group"
+	TooManyEntries                               spec.Cause = "too-many-entries"
 	InputWritable, BrieflyUncovered, NotSearched spec.Cause = "input-writable", "briefly-uncovered", "not-searched"
 	AppearedUncovered, CameWithClone             spec.Cause = "appeared-uncovered", "came-with-clone"
 	ChangedInClone                               spec.Cause = "changed-in-clone"

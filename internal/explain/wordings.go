@@ -192,6 +192,7 @@ var wordings = []phrase{
 	{event.InputWritable, "below Landlock ABI 3, a file given as input can be changed"},
 	{event.BrieflyUncovered, "the host replaced {path} during the run, which uncovered it for a moment"},
 	{event.SearchBound, "jail searches at most 200,000 folders, so secrets may be readable and settings writable; leave out the largest part with --hide {path}, or name a smaller --workspace"},
+	{event.TooManyEntries, "{path} has too many entries to check, so a link there may get round its protection; move what is large out of it, or protect only its parts"},
 	{event.NotSearched, "jail could not look into {path}; look at it before you go on"},
 	{event.LockedFolder, "jail cannot list {path}, so it may miss what settings in there lead to; make it readable, or leave it out: --hide {path}"},
 	{event.KeptSearchable, "{path} has protected files below it, so jail gave you back the right to read it"},

@@ -38,7 +38,7 @@ func (v *View) hardLinkGap(path string, real paths.Resolved) (gap spec.Reason) {
 		}
 		count += len(entries)
 		if count >= mostFiles {
-			return spec.Reason{Cause: event.NotSearched, Subject: path}
+			return spec.Reason{Cause: event.TooManyEntries, Subject: path}
 		}
 	}
 	return gap

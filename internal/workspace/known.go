@@ -179,7 +179,7 @@ func DistrustIndex(stateDir, tree string, entries []git.Entry) error {
 	})
 	k.save()
 	if k.failure != nil {
-		return fmt.Errorf("cannot record in %s that a command wrote git's index, so no file was changed: %w", stateDir, explain.Innermost(k.failure))
+		return fmt.Errorf("cannot record in %s that a command wrote git's index: %w", stateDir, explain.Innermost(k.failure))
 	}
 	return nil
 }

@@ -302,7 +302,7 @@ func (v *View) protectLinked(d *plan.Draft, found *plan.Findings) {
 		entries, _ := paths.List(real.Path, mostFiles)
 		count += len(entries)
 		if count >= mostFiles {
-			addGap(found, "protect", spec.Reason{Cause: event.NotSearched, Subject: path})
+			addGap(found, "protect", spec.Reason{Cause: event.TooManyEntries, Subject: path})
 			return
 		}
 		isSearched := v.inSearch(real.Path)

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"fmt"
 	"path"
 	"slices"
 
@@ -37,7 +38,7 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 			gitDir := path.Join(c.Root.Path(), c.Git)
 			repo := git.Repo{Tree: treeOf(paths.Disk, gitDir, c.Root.Path()), GitDir: gitDir, Common: commonDir(c)}
 			if err := workspace.DistrustIndex(state.State(s.getenv), repo.Tree, entries); err != nil {
-				return err
+				return fmt.Errorf("%w; no file was changed", err)
 			}
 			indexes = append(indexes, s.guards.indexChange(repo, entries))
 		}

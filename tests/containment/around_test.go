@@ -111,6 +111,9 @@ func TestAFolderAboveThatIsTooWideToListIsReported(t *testing.T) {
 	}
 	_, report = reported(w, "true", "--workspace", ".")
 	expectState(w, report, "protect", "partial", "could not look into")
+	w.Dir = top
+	_, report = reported(w, "true", "--protect", "wide")
+	expectState(w, report, "protect", "partial", "protect only its parts")
 }
 
 func TestCommentsInGitSettingsShowNoToken(t *testing.T) {
