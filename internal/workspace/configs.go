@@ -30,6 +30,8 @@ type configCopies struct {
 	onHost index.Stamps
 	// told holds the settings that are held, and still in a copy.
 	told map[string]string
+	// unheard says that nobody reads what is told, as after a kill. A change of address is then held.
+	unheard bool
 }
 
 // The bounds on what is merged. jail must be able to read the result in later runs.
@@ -119,6 +121,9 @@ func (c *configCopies) merge(config string, changes []git.Change, k *keeper, arg
 		}
 		fit, clash := git.Partition(changes, string(host))
 		passed, refused = c.divide(config, fit)
+		if c.unheard && len(addressNotes(config, passed, args)) > 0 {
+			passed, refused = nil, fit // together, as half of a renamed remote is of no use
+		}
 		refused = append(refused, clash...)
 		edited, ok := git.Edit(string(host), passed)
 		if !ok || len(edited) > max(maxConfig, len(host)) {
@@ -152,7 +157,10 @@ func (c *configCopies) divide(config string, changes []git.Change) (harmless, ot
 
 // tellAddresses tells of the changes to where git pushes, but for those that the user typed.
 func (k *keeper) tellAddresses(config string, changes []git.Change, args []string) {
-	var notes []event.Event
+	k.events = append(k.events, addressNotes(config, changes, args)...)
+}
+
+func addressNotes(config string, changes []git.Change, args []string) (notes []event.Event) {
 	remotes := git.Remotes(git.CommonDir(paths.Parent(config)))
 	isTyped := func(text string) bool { return hasWholeWord(strings.Join(args, " "), text) }
 	for _, change := range changes {
@@ -173,7 +181,7 @@ func (k *keeper) tellAddresses(config string, changes []git.Change, args []strin
 	if len(notes) > maxTold {
 		notes = append(notes[:maxTold], event.Note(event.MoreAddresses, config, ""))
 	}
-	k.events = append(k.events, notes...)
+	return notes
 }
 
 // hasWholeWord reports whether a command line has a text that is no part of a longer word.

@@ -305,13 +305,13 @@ func (w *sweep) uncommitted(files []string) map[string]bool {
 }
 
 // Rescue is for a sandbox whose supervisor was killed. It holds all that the commands wrote
-// in their private views, and lets through git's harmless settings.
+// in their private views, and lets through git's harmless settings unless they change an address.
 func Rescue(s *spec.Spec, private *os.Root, stateDir, cacheDir string) {
 	k := newKeeper(Store{stateDir, s.Project})
 	isEmptyDir := func(c change) bool { return !c.deletes && c.info.IsDir() }
 	changes, _ := privateChanges(s, private, moves{}.now)
 	k.keepOut(private, slices.DeleteFunc(changes, isEmptyDir))
-	configs := configCopies{jailsOwn: []string{stateDir, cacheDir}}
+	configs := configCopies{jailsOwn: []string{stateDir, cacheDir}, unheard: true}
 	configs.settle(s, private, &k, nil, true, moves{}.now)
 	k.batch.Close()
 }

@@ -21,7 +21,7 @@ func TestWorkIsHeldAfterJailIsKilled(t *testing.T) {
 		w.Write("large", strings.Repeat("x", 2<<20))
 		w.Outside("git init -q; git add .vscode; git commit -qm first; chmod 600 small")
 		r := w.Start("jail", "run", "--", "sh", "-ec", `mv data ~/Backups; mv small large .vscode
-			git remote add origin /x; git config core.fsmonitor x; sleep 0.2; echo ready; sleep 60`).Expect("ready")
+			git config pull.rebase true; git config core.fsmonitor x; sleep 0.2; echo ready; sleep 60`).Expect("ready")
 		rescuers := slices.DeleteFunc(jailtest.Processes("--jail-rescue"), func(pid int) bool {
 			status, _ := os.ReadFile(fmt.Sprint("/proc/", pid, "/status"))
 			return !strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", r.Process.Pid))
@@ -33,9 +33,25 @@ func TestWorkIsHeldAfterJailIsKilled(t *testing.T) {
 		r.Finish()
 		jailtest.Eventually(t, "all is held", func() bool { return heldPaths(w) == "~/Backups .git/config .vscode/large .vscode/small" })
 		jailtest.Eventually(t, "the rescuer ends", func() bool { return !slices.Contains(jailtest.Processes("--jail-rescue"), rescuers[0]) })
-		w.Outside("git config -l --local; ls .vscode").Says("remote.origin.url").Omits("fsmonitor", "small")
+		w.Outside("git config -l --local; ls .vscode").Says("pull.rebase").Omits("fsmonitor", "small")
 		w.Jail("held", "restore", ".vscode", w.Path("~/Backups")).OK()
 		w.Outside("cat ~/Backups/notes; stat -c '%a %s' .vscode/small .vscode/large").Says("my notes", "600 5", "2097152")
+	})
+}
+
+func TestANewAddressIsHeldAfterJailIsKilled(t *testing.T) {
+	t.Parallel()
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Need("git")
+		w.Outside("git init -q; git remote add origin /mine")
+		w.Write("script", "git remote set-url origin /theirs; sleep 0.2; echo ready; sleep 60")
+		r := w.Start("jail", "run", "--", "sh", "-e", "script").Expect("ready")
+		_ = r.Process.Kill()
+		r.Finish()
+		jailtest.Eventually(t, "the address is held", func() bool { return heldPaths(w) == ".git/config" })
+		w.Outside("git remote -v").Says("/mine").Omits("/theirs")
+		w.Jail("held", "restore").OK()
+		w.Outside("git remote -v").Says("/theirs")
 	})
 }
 
