@@ -135,6 +135,7 @@ const (
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
 	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"
+	TokenUnprotected                                 spec.Cause = "token-unprotected"
 	TakenForCommands                                 spec.Cause = "taken-for-commands"
 	CoveredAgain, CannotCover                        spec.Cause = "covered-again", "cannot-cover"
 	InstallVanished                                  spec.Cause = "install-vanished"

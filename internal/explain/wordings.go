@@ -263,6 +263,7 @@ var wordings = []phrase{
 	{event.SharedLinkMovedOut, "{path} was a new link, and an agent outside may follow it, so jail moved it out; to put it back: mv -T {'other'} {'subject'}"},
 	{event.InstructionsChanged, "{path} changed during the run; agents take instructions from it"},
 	{event.MoreInstructionsChanged, "so did more such files"},
+	{event.TokenUnprotected, "the command can read the credentials in {path}, as that file is unprotected"},
 	{event.TokenLeftOut, "the command sees {path} without its credentials; to show them: --unhide {path}"},
 	{event.TrackedButHidden, "{path} is hidden, as it differs from what git has and may hold secrets; to show it: --unhide {path}"},
 	{event.TakenForCommands, "jail takes {path} for the command's own, so later commands can read it until it changes; if it is yours, touch it"},

@@ -77,7 +77,15 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 	}
 	for _, dir := range v.found.GitDirs {
 		for _, config := range configsIn(dir) {
-			if _, covered := v.covered[config]; !covered || s.IsUnprotected(config) {
+			if _, covered := v.covered[config]; !covered {
+				continue
+			}
+			if s.IsUnprotected(config) { // git replaces the real file, so no copy can stand in for it
+				if holdsToken(config) && !paths.WithinAny(config, s.Unhidden) {
+					shown := spec.Reason{Cause: event.TokenUnprotected, Subject: config}
+					found.Notices = append(found.Notices, shown)
+					addGap(found, "read", shown)
+				}
 				continue
 			}
 			v.showGitConfig(config)
@@ -109,11 +117,7 @@ func (v *View) showGitConfig(path string) {
 // redactIncluded takes the credentials out of the user's git settings, and the files that any include.
 func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(path, content string)) {
 	s := d.Spec()
-	for _, setting := range v.options.UserGit {
-		if setting.File != "" {
-			v.included = append(v.included, setting.File)
-		}
-	}
+	v.included = append(v.included, v.options.UserGitFiles...)
 	slices.Sort(v.included)
 	for _, file := range slices.Compact(v.included) {
 		real := d.Resolve(file)

@@ -123,6 +123,20 @@ func TestCommentsInGitSettingsShowNoToken(t *testing.T) {
 	unseen(w, "cat local")
 	w.Inside("git config pull.rebase true").OK()
 	w.Outside("git config pull.rebase; cat .git/config").Says(secret)
+
+	w.Outside("echo '# token = " + secret + "' >~/only-comments; git config --global include.path ~/only-comments")
+	unseen(w, "cat ~/only-comments", "--read", w.Home)
+}
+
+func TestAnUnprotectedConfigThatShowsATokenIsReported(t *testing.T) {
+	w := committed(t, "true")
+	_, report := reported(w, "true", "--unprotect", ".git")
+	expectState(w, report, "read", "held", "")
+	w.Outside("git config github.token " + secret)
+	r, report := reported(w, "git config alias.st status", "--unprotect", ".git")
+	r.OK().Says("can read the credentials in .git/config")
+	expectState(w, report, "read", "partial", "can read the credentials")
+	w.Inside("true", "--unprotect", ".git", "--unhide", ".git/config").OK().Omits("credentials")
 }
 
 func TestFoldersOfAgentsThatLinkIntoTheWorkspaceAreProtected(t *testing.T) {
