@@ -19,6 +19,17 @@ import (
 // cobrasWords are the first arguments that cobra serves by itself.
 var cobrasWords = []string{"help", "completion", "-h", "--help", cobra.ShellCompRequestCmd, cobra.ShellCompNoDescRequestCmd}
 
+// otherToolsWords are commands that people know from git and docker, with what jail has instead.
+var otherToolsWords = map[string]string{
+	"status":  "jail ps lists the running sandboxes, jail diff the staged changes, and jail held the held files",
+	"list":    "jail ps lists the running sandboxes, and jail profile list the profiles",
+	"init":    "a project needs no set-up; start with: jail run -- COMMAND",
+	"config":  "jail profile show prints the settings, and jail run --save keeps flags for this workspace",
+	"exec":    "to run a command in a sandbox that lasts: jail run --name NAME -- COMMAND",
+	"start":   "to start a sandbox that lasts: jail run --name NAME -- COMMAND",
+	"restore": "jail undo goes back to a checkpoint, and jail held restore brings back held files",
+}
+
 // checkSubcommand refuses a command line that has no subcommand, or has it in the wrong place.
 // Most often it lacks "run".
 func checkSubcommand(args []string) error {
@@ -37,12 +48,16 @@ func checkSubcommand(args []string) error {
 		}
 		return nil
 	}
-	_, err := exec.LookPath(args[0])
-	isProgram := err == nil // node is no slip for code
-	if meant := text.Similar(args[0], append(commandNames(), "--version")); meant != "" && !isProgram {
+	if _, err := exec.LookPath(args[0]); err == nil { // node is no slip for code
+		return fmt.Errorf("unknown command %q; see jail --help\n  to run that in the sandbox: jail run -- %s", args[0], line)
+	}
+	if instead := otherToolsWords[args[0]]; instead != "" {
+		return fmt.Errorf("unknown command %q; %s", args[0], instead)
+	}
+	if meant := text.Similar(args[0], append(commandNames(), "--version")); meant != "" {
 		return fmt.Errorf("unknown command %q; did you mean jail %s?", args[0], meant)
 	}
-	return fmt.Errorf("unknown command %q; see jail --help\n  to run that in the sandbox: jail run -- %s", args[0], line)
+	return fmt.Errorf("unknown command %q, and no program has that name; see jail --help", args[0])
 }
 
 func shellLine(args []string) string {
