@@ -63,6 +63,10 @@ func (f *cleanFlags) run() error {
 		if gone {
 			freed += item.Size
 		}
+		keepsWork := item.Kind == clean.Staged || item.Kind == clean.Held
+		if gone && keepsWork && !item.Work {
+			fate += ": it is empty"
+		}
 		err = errors.Join(err, failure)
 		table.Add(string(item.Kind), text.Size(item.Size), text.Quote(cmp.Or(item.Workspace, item.Dir)), fate)
 	}

@@ -22,6 +22,9 @@ var cobrasWords = []string{"help", "completion", "-h", "--help", cobra.ShellComp
 // otherToolsWords are commands that people know from git and docker, with what jail has instead.
 var otherToolsWords = map[string]string{
 	"status":  "jail ps lists the running sandboxes, jail diff the staged changes, and jail held the held files",
+	"ls":      "jail ps lists the running sandboxes",
+	"kill":    "jail stop ends a named sandbox",
+	"install": "jail hook install sets up an agent, and jail run -p install lets a command fetch packages",
 	"list":    "jail ps lists the running sandboxes, and jail profile list the profiles",
 	"init":    "a project needs no set-up; start with: jail run -- COMMAND",
 	"config":  "jail profile show prints the settings, and jail run --save keeps flags for this workspace",
@@ -48,11 +51,12 @@ func checkSubcommand(args []string) error {
 		}
 		return nil
 	}
+	advice := cmp.Or(otherToolsWords[args[0]], "see jail --help")
 	if _, err := exec.LookPath(args[0]); err == nil { // node is no slip for code
-		return fmt.Errorf("unknown command %q; see jail --help\n  to run that in the sandbox: jail run -- %s", args[0], line)
+		return fmt.Errorf("unknown command %q; %s\n  to run that in the sandbox: jail run -- %s", args[0], advice, line)
 	}
-	if instead := otherToolsWords[args[0]]; instead != "" {
-		return fmt.Errorf("unknown command %q; %s", args[0], instead)
+	if otherToolsWords[args[0]] != "" {
+		return fmt.Errorf("unknown command %q; %s", args[0], advice)
 	}
 	if meant := text.Similar(args[0], append(commandNames(), "--version")); meant != "" {
 		return fmt.Errorf("unknown command %q; did you mean jail %s?", args[0], meant)

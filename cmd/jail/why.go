@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -60,6 +61,11 @@ Exits 0 if allowed and 1 if denied.`,
 }
 
 func checkWhyArgs(_ *cobra.Command, args []string) error {
+	if len(args) == 1 && !slices.Contains(whyActions, args[0]) {
+		if _, err := os.Lstat(args[0]); err == nil {
+			return fmt.Errorf("say read or write before the path, as in: jail why read %s", text.Quote(args[0]))
+		}
+	}
 	if len(args) != 2 || args[1] == "" {
 		return fmt.Errorf("give an action (%s) and one target, as in: jail why write .git/config", strings.Join(whyActions, ", "))
 	}

@@ -98,6 +98,8 @@ func TestMistakesGetOneClearMessage(t *testing.T) {
 			{"jail version", 125, "did you mean jail --version?"},
 			{"jail env -i true", 125, "jail run -- env -i true"},
 			{"jail status", 125, "jail diff the staged changes"},
+			{"jail kill dev", 125, "jail stop"},
+			{"jail why .", 125, "jail why read ."},
 			{"jail frobnicate", 125, "no program has that name"},
 			{"jail sh", 125, "jail run -- sh"},
 			{"jail -- true", 125, "jail run -- true"},
