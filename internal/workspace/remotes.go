@@ -64,20 +64,17 @@ func (w *sweep) vetOldRemote(dir string, isNewAndBare bool) {
 	}, dir)
 }
 
-// tellUncopiedAddresses is tellAddresses for the repositories that runs made, whose
-// settings commands write directly.
+// tellUncopiedAddresses is tellAddresses for the settings that commands write directly: those
+// of the repositories that runs made, and those that nothing protects.
 func (w *sweep) tellUncopiedAddresses() {
 	for _, dir := range w.now.GitDirs {
 		then := w.moves.then(dir)
 		_, existed := slices.BinarySearch(w.View.found.GitDirs, then)
-		if existed && !w.View.disposable[then] {
-			continue
-		}
-		if common := git.CommonDir(dir); w.isUsers(common + "/config") {
-			continue
-		}
+		isMounted := existed && !w.View.disposable[then]
+		isRunsOwn := !isMounted && !w.isUsers(git.CommonDir(dir)+"/config")
 		for _, config := range configsIn(dir) {
-			if !w.isNew(config) { // its times say nothing, as it may have been moved here
+			isNew := isRunsOwn && w.isNew(config) // its times say nothing, as it may have been moved here
+			if !isNew && !w.isLeftOpen(config) {
 				continue
 			}
 			before, told := w.toldConfigs[config]
@@ -96,6 +93,13 @@ func (w *sweep) tellUncopiedAddresses() {
 			w.keeper.tellAddresses(config, changes, w.last.Args)
 		}
 	}
+}
+
+// isLeftOpen reports whether commands can write a file because the policy unprotects it, or this host cannot protect it.
+func (w *sweep) isLeftOpen(path string) bool {
+	then := w.moves.then(path)
+	isOpen := w.spec.IsUnprotected(then) || w.spec.IsUnenforced(then)
+	return isOpen && w.spec.Mounts.At(then).WritesHost() && paths.Exists(path)
 }
 
 // withoutCopied leaves out the settings that the workspace's own repository had, as a copy of it has.

@@ -80,6 +80,9 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			if _, covered := v.covered[config]; !covered {
 				continue
 			}
+			v.read.Add(config)
+			content, err := paths.ReadSmall(config)
+			v.contents[config] = string(content)
 			if s.IsUnprotected(config) { // git replaces the real file, so no copy can stand in for it
 				if holdsToken(config) && !paths.WithinAny(config, s.Unhidden) {
 					shown := spec.Reason{Cause: event.TokenUnprotected, Subject: config}
@@ -89,7 +92,6 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 				continue
 			}
 			v.showGitConfig(config)
-			content, err := paths.ReadSmall(config)
 			_, readable := git.Parse(string(content))
 			readable = readable && err == nil
 			if !readable { // it may name scripts that no mount covers

@@ -71,7 +71,7 @@ type View struct {
 	unmounted  map[string]string
 	// shown holds the instruction files, and the confidential ones that are not hidden.
 	// contents holds those of each .env among them, of the commands' own files, and of the
-	// config files of the disposable repositories.
+	// repositories' config files.
 	shown    map[string]index.Stamp
 	contents map[string]string
 	// included lists the files that repositories' settings include, and gitConfigs all of

@@ -139,6 +139,17 @@ func TestAnUnprotectedConfigThatShowsATokenIsReported(t *testing.T) {
 	w.Inside("true", "--unprotect", ".git", "--unhide", ".git/config").OK().Omits("credentials")
 }
 
+func TestANewAddressInAnUnprotectedConfigIsTold(t *testing.T) {
+	w := committed(t, "git remote add origin /mine; git remote add other /kept; mkdir build")
+	w.Write("change", "git remote set-url origin /theirs")
+	w.Write("create", "git init -q build/new; git -C build/new remote add up /elsewhere")
+	w.Inside("sh change", "--unprotect", ".git/config").OK().Says("remote.origin.url to /theirs").Omits("/kept")
+	w.Inside("git config alias.st status", "--unprotect", ".git").OK().Omits("remote.")
+	w.Inside("git remote set-url origin /typed", "--unprotect", ".git").OK().Omits("remote.")
+	w.Inside("sh create", "--unprotect", "build").OK().Says("remote.up.url to /elsewhere")
+	w.Inside("true", "--unprotect", "build").OK().Omits("remote.")
+}
+
 func TestFoldersOfAgentsThatLinkIntoTheWorkspaceAreProtected(t *testing.T) {
 	w := committed(t, "mkdir a b ~/.gemini ~/.codex; touch a/f b/f; ln -s $PWD/a ~/.gemini/extensions; ln -s $PWD/b ~/.codex/skills")
 	for _, file := range []string{"a/f", "b/f"} {
