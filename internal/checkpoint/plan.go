@@ -45,7 +45,7 @@ const (
 type Left struct {
 	Path string
 	Why  Why
-	// Ref, if set, is a ref in the git directory at Path, and Was its value in the checkpoint.
+	// Ref, if set, is a ref or a setting in the git directory at Path, and Was its value in the checkpoint.
 	Ref, Was string
 }
 

@@ -302,10 +302,13 @@ func (p *planner) vetConfig(gitDir, path string, s *step, hazard *git.Hazard) {
 	changes = slices.DeleteFunc(changes, func(c git.Change) bool {
 		ours, isShared := p.ownBranches[gitDir]
 		isOurs := c.Section == "branch" && ours["refs/heads/"+c.Subsection]
+		harmless := c.Harmless(repo, func(path string) bool { return workspace.IsVetted(path, p.jailsOwn) })
 		if isShared && len(c.Was) > 0 && !isOurs { // another worktree may have set it
+			if harmless { // another's name may hold a credential
+				p.left = append(p.left, Left{gitDir, Shared, c.FullKey(), shownValue(c)})
+			}
 			return true
 		}
-		harmless := c.Harmless(repo, func(path string) bool { return workspace.IsVetted(path, p.jailsOwn) })
 		if !harmless && len(c.Values) > 0 {
 			p.hold(path)
 		}
@@ -319,14 +322,21 @@ func (p *planner) vetConfig(gitDir, path string, s *step, hazard *git.Hazard) {
 	for _, c := range changes {
 		value := ""
 		if len(c.Values) > 0 {
-			value = "as before"
-			c.Value = c.Values[len(c.Values)-1]
-			if !c.MayHoldCredential() && c.Value != "" {
-				value = c.Value
-			}
+			value = cmp.Or(shownValue(c), "as before")
 		}
 		p.tell(gitDir, c.FullKey(), value)
 	}
+}
+
+// shownValue returns the value that a change would leave, or "" if that may hold a credential.
+func shownValue(c git.Change) string {
+	if len(c.Values) > 0 {
+		c.Value = c.Values[len(c.Values)-1]
+	}
+	if c.MayHoldCredential() {
+		return ""
+	}
+	return c.Value
 }
 
 // holdUnvouched lets through the files that one of the user's own commits has, as a sweep does.

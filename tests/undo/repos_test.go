@@ -75,3 +75,11 @@ func TestAWorktreeInTheWorkspaceIsRestoredOnlyIfNamedOrEmptied(t *testing.T) {
 	undo(w).OK()
 	expect(w, "once emptied", all(w), before)
 }
+
+func TestASettingThatAnotherWorktreeSharesIsToldAsLeft(t *testing.T) {
+	w := newProject(t)
+	w.Outside("git worktree add -q ../linked; git config remote.up.url /mine")
+	run(w, "git config remote.up.url /theirs")
+	undo(w).OK().Says("left as it is: remote.up.url (it was /mine): another worktree")
+	w.Outside("git config remote.up.url").Says("/theirs")
+}
