@@ -61,7 +61,7 @@ func securityOptions(options []string) (flags []string) {
 func TestADefaultContainerIsRefusedWithTheFix(t *testing.T) {
 	each(t, func(t *testing.T, h host) {
 		out := h.run("jail doctor --json; jail run -- echo started >&2").Exits(jail.ExitSetup)
-		out.Says(": "+current.lost+"\n", "cause: "+current.cause, "--best-effort", "give the limits to the container")
+		out.Says(": "+current.lost+"\n", "cause: "+current.cause, "--best-effort", "limit the whole container")
 		out.Says(current.needs...)
 		out.Omits("started\n", "seccomp=unconfined", "apparmor=unconfined", "--cap-add")
 		var report doctor.Report
