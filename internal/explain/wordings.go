@@ -265,7 +265,7 @@ var wordings = []phrase{
 	{event.MoreInstructionsChanged, "so did more such files"},
 	{event.TokenUnprotected, "the command can read the credentials in {path}, as that file is unprotected"},
 	{event.TokenLeftOut, "the command sees {path} without its credentials; to show them: --unhide {path}"},
-	{event.TrackedButHidden, "{path} is hidden, as it differs from what git has and may hold secrets; to show it: --unhide {path}"},
+	{event.TrackedButHidden, "{path} is hidden, as it is not a version that you gave git and may hold secrets; to show it: --unhide {path}"},
 	{event.TakenForCommands, "jail takes {path} for the command's own, so later commands can read it until it changes; if it is yours, touch it"},
 	{event.CoveredAgain, "the host replaced {path} during the run; jail covered it again"},
 	{event.CannotCover, "stopped the command, as its files could not be kept covered: {other}"},

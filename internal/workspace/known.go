@@ -28,7 +28,7 @@ const (
 	firstKnownHeader = "jail known paths 1\n"
 )
 
-// The kinds of fact. Each but suspected lets jail cover less.
+// The kinds of fact. Each but suspected and wasHidden lets jail cover less.
 const (
 	made            = "m" // a work tree or bare repository that a run made
 	cloned          = "c" // settings that came with such a work tree, with their signature
@@ -36,6 +36,7 @@ const (
 	vouched         = "v" // one that the user tracks, with a digest of the tokens in it
 	commandsContent = "d" // the digest of one that an agent or a reviewed command wrote
 	suspected       = "h" // one that a command may have added to git's index; or a folder, for all in it
+	wasHidden       = "w" // one that a run hid, with that version
 	usersOwn        = "u" // the digest of a protected file that the user had, and git took away
 	restored        = "r" // what the user put back from the held files, with the time and a digest of its content
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone

@@ -51,7 +51,11 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			v.showConfidential(path, false)
 			continue
 		}
-		switch secrecy := v.secrecyOf(v.found, path, real.Path); {
+		secrecy := v.secrecyOf(v.found, path, real.Path)
+		if secrecy.hidden {
+			v.known.set(everywhere, wasHidden, real.Path, formatStamp(index.StampOf(real.Path)))
+		}
+		switch {
 		case secrecy.redacted != nil:
 			v.read.Add(path)
 			redact(path, *secrecy.redacted)
@@ -303,13 +307,21 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		s.hidden = true
 	}
 	hasID := func(content []byte) bool { return id == string(repo.BlobID(content)) }
-	if !s.hidden || !s.tracked || err != nil {
+	if !s.hidden || !s.tracked || err != nil || v.mayBeGuess(owner, real) {
 		return s
 	}
 	if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
 		return secrecy{tracked: true, clean: len(content) > 0, tokens: s.tokens} // anyone knows the id of an empty file
 	}
 	return s
+}
+
+// mayBeGuess reports whether a command made the index's entry for a file that it could not
+// read. To show the file on a match would tell it that its guess at the content was right.
+func (v *View) mayBeGuess(owner, file string) bool {
+	hidden, _ := v.known.get(everywhere, wasHidden, file)
+	now := index.StampOf(file)
+	return now.Size > 0 && hidden == formatStamp(now) && v.known.isSuspect(owner, file)
 }
 
 func linesNotIn(text, other string) string {

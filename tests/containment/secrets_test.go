@@ -235,3 +235,23 @@ func TestACopyOfAnUnhiddenFileIsTold(t *testing.T) {
 	w.Write(".env", "KEY=made-up-secret\n")
 	w.Inside("mkdir app; cp .env app", "--unhide", ".env").OK().Says("app/.env")
 }
+
+func TestGitsIndexConfirmsNoGuessAtASecret(t *testing.T) {
+	const guess = "git update-index --add --cacheinfo 100644,$(echo PIN=4821 | git hash-object -w --stdin),"
+	for name, test := range map[string]struct{ script, profile string }{
+		"in place": {guess + "app/.env", "dev"},
+		"applied":  {guess + "app/.env", "review"},
+		"nested":   {"cd app; git init -q; " + guess + ".env", "dev"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := jailtest.New(t)
+			w.Write("app/.env", "PIN=4821\n")
+			w.Outside("git init -q")
+			w.Inside(test.script, "-p", test.profile).OK()
+			w.Outside("jail apply || true; git -C app ls-files").Says(".env")
+			w.Inside("cat */.env").Omits("4821")
+			w.Outside("cd app; rm .env; git checkout -q .")
+			w.Inside("cat */.env").OK().Says("4821")
+		})
+	}
+}
