@@ -162,7 +162,7 @@ func (k *known) suspect(owner, path string) {
 // suspectUnvouched is for an index that commands may have changed unseen.
 func (k *known) suspectUnvouched(tree string, files iter.Seq[string]) {
 	for name := range files {
-		if _, ok := k.get(tree, vouched, tree+"/"+name); !ok {
+		if _, ok := k.get(tree, vouched, tree+"/"+name); !ok || k.hid(tree+"/"+name) {
 			k.suspect(tree, tree+"/"+name)
 		}
 	}
@@ -197,6 +197,16 @@ func NoteContent(stateDir, workspace, path string, content []byte) {
 
 func contentDigest(path string, content []byte) string {
 	return fmt.Sprintf("/%x", sha256.Sum256(append([]byte(path+"\x00"), content...)))
+}
+
+// hid reports whether a run hid what a file holds now.
+func (k *known) hid(file string) bool {
+	version, ok := k.get(everywhere, wasHidden, file)
+	if !ok {
+		return false
+	}
+	now := index.StampOf(file)
+	return now.Size > 0 && version == formatStamp(now)
 }
 
 func (k *known) isSuspect(owner, path string) bool {

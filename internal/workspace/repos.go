@@ -254,18 +254,22 @@ func (w *sweep) vetIndexes() {
 	}
 }
 
-// suspectAdded remembers the confidential names that have come into an index. Such an
-// entry must not make a file of the user's pass for tracked, now or later.
+// suspectAdded remembers the confidential names that have come into an index, or changed there
+// while hidden. Such an entry must not make a file of the user's pass for tracked, now or later.
 func (w *sweep) suspectAdded() {
 	for tree, repo := range w.now.Repos {
 		before := w.View.found.Repos[w.moves.then(tree)]
 		if before == repo {
 			continue
 		}
-		for name := range repo.Confidential {
-			if before == nil || before.Confidential[name] == "" {
-				w.View.known.suspect(tree, tree+"/"+name)
-				w.tellIfStagedEmpty(repo, tree+"/"+name)
+		for name, id := range repo.Confidential {
+			path := tree + "/" + name
+			switch {
+			case before == nil || before.Confidential[name] == "":
+				w.View.known.suspect(tree, path)
+				w.tellIfStagedEmpty(repo, path)
+			case before.Confidential[name] != id && w.View.known.hid(path):
+				w.View.known.suspect(tree, path)
 			}
 		}
 	}

@@ -319,9 +319,7 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 // mayBeGuess reports whether a command made the index's entry for a file that it could not
 // read. To show the file on a match would tell it that its guess at the content was right.
 func (v *View) mayBeGuess(owner, file string) bool {
-	hidden, _ := v.known.get(everywhere, wasHidden, file)
-	now := index.StampOf(file)
-	return now.Size > 0 && hidden == formatStamp(now) && v.known.isSuspect(owner, file)
+	return v.known.isSuspect(owner, file) && v.known.hid(file)
 }
 
 func linesNotIn(text, other string) string {

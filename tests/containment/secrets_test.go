@@ -255,3 +255,14 @@ func TestGitsIndexConfirmsNoGuessAtASecret(t *testing.T) {
 		})
 	}
 }
+
+func TestGitsIndexConfirmsNoGuessAtAnAddedToken(t *testing.T) {
+	for _, profile := range []string{"dev", "review"} {
+		w := jailtest.New(t)
+		w.Outside("git init -q; echo password=old >gradle.properties; git add .; git commit -qm first; jail run -- true")
+		w.Write("gradle.properties", "password=4821\n")
+		w.Inside("git update-index --cacheinfo 100644,$(echo password=4821 | git hash-object -w --stdin),gradle.properties", "-p", profile).OK()
+		w.Outside("jail apply || true; git diff --quiet").OK()
+		w.Inside("cat gradle.properties").OK().Omits("4821")
+	}
+}
