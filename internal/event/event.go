@@ -131,7 +131,7 @@ const (
 	HeldUnseen, ReplacedByRestore, InPlaceOfYours    spec.Cause = "held-unseen", "replaced-by-restore", "in-place-of-yours"
 	HomeNotSearched, RedactedAndTracked, OnlyInIndex spec.Cause = "home-not-searched", "redacted-and-tracked", "only-in-index"
 	WorkspaceIsSettings, WorkspaceIsCredentials      spec.Cause = "workspace-is-settings", "workspace-is-credentials"
-	BecameRepository                                 spec.Cause = "became-repository"
+	BecameRepository, Untold                         spec.Cause = "became-repository", "untold"
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
 	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"

@@ -275,6 +275,7 @@ var wordings = []phrase{
 	{event.InPlaceOfYours, "the command could not see your {path}, and made its own; to let it use yours: --write {path}"},
 	{event.VanishedUnheld, "{path} was made outside the workspace and is gone with the sandbox, as jail could not hold it: {other}"},
 	{event.MoreHeld, "and more; jail held lists all"},
+	{event.Untold, "earlier, in a named sandbox: {subject}"},
 	{event.HeldUnseen, "jail still holds {paths}{subject} from before this run; jail held {workspace}lists all, and ends this reminder"},
 	{event.HeldAndTracked, "git tracks held files, so git commit -a would record them as deleted; see jail held diff, then put them back: jail held restore {paths}"},
 	{event.NoLongerTracked, "git has since dropped the held {path}, and a commit may have recorded that; to see: git log --stat -- {path}"},

@@ -163,6 +163,7 @@ func (s *supervisor) enter(cmd *command) bool {
 	for _, note := range s.unheard {
 		cmd.tell(note)
 	}
+	s.place.dropUntold(s.unheard)
 	s.running, s.unheard = append(s.running, cmd), nil
 	return true
 }
@@ -179,7 +180,9 @@ func (s *supervisor) finish(c *conn, shown string, r request, answer reply) {
 	if err := runlog.Append(s.place.Workspace, entry); err != nil {
 		_ = c.send(reply{Note: &jail.Event{Cause: "not-logged", Text: text.Printable(err.Error())}})
 	}
-	_ = c.send(answer)
+	if c.send(answer) != nil { // the client was killed
+		s.place.keepUntold(answer.Result.Events...)
+	}
 }
 
 // follow passes on notes and denials until the command ends.

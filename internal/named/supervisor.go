@@ -61,6 +61,7 @@ func (s *supervisor) shutDown(isNews func(runlog.Entry) bool) {
 	s.place.leave()
 	s.listener.Close()
 	s.last = s.box.Close()
+	s.place.keepUntold(s.last.Events...)
 	if entry := runlog.Describe(s.last, s.place.Name); isNews(entry) {
 		_ = runlog.Append(s.place.Workspace, entry)
 	}
@@ -198,6 +199,9 @@ func (s *supervisor) serve(c *conn) {
 	case r.Kind == askStop, r.Kind == askYield:
 		s.end()
 		<-s.ended
+		if r.Kind == askStop { // jail stop tells them
+			s.place.dropUntold(s.last.Events)
+		}
 		_ = c.send(reply{Result: s.last})
 	case r.IsAgents && s.differsFrom(r):
 		closeAll(c.takeFiles())
@@ -257,6 +261,9 @@ func (s *supervisor) tell(note jail.Event) {
 	defer s.mu.Unlock()
 	for _, cmd := range s.running {
 		cmd.tell(note)
+	}
+	if len(s.running) == 0 {
+		s.place.keepUntold(note)
 	}
 	if len(s.running) == 0 && len(s.unheard) < mostKept {
 		s.unheard = append(s.unheard, note)

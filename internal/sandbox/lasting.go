@@ -55,7 +55,7 @@ func (s *Sandbox) prepareJoiner(p *Process) error {
 	if p.cmd.CallerEnv == nil {
 		return nil
 	}
-	s.log.add(p.record, s.remindOfHeld(p)...)
+	s.log.add(p.record, s.remind(p)...)
 	if s.opens.started {
 		return nil
 	}

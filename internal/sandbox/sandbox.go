@@ -278,7 +278,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
-	notes = slices.Concat(notes, swept, s.remindOfHeld(only))
+	notes = slices.Concat(notes, swept, s.remind(only))
 	notes = append(notes, s.firstCheckpoint(config, sources)...)
 	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner{Environ: config.Environ, Most: config.Most, Objects: s.view.Borrowed}.Run)
 	s.guard = guard

@@ -17,6 +17,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/held"
+	"github.com/jail/jail/internal/untold"
 )
 
 // In a home, tools keep their own files under hidden names and in scratchInHome. There only
@@ -191,8 +192,8 @@ func (s *Sandbox) hasFiles(path string) bool {
 	})
 }
 
-// remindOfHeld is for a command that a person or an agent watches.
-func (s *Sandbox) remindOfHeld(p *Process) (notes []event.Event) {
+// remind tells of what earlier runs left, if a person or an agent watches the command.
+func (s *Sandbox) remind(p *Process) (notes []event.Event) {
 	if p == nil || !p.isWatched() {
 		return nil
 	}
@@ -204,5 +205,6 @@ func (s *Sandbox) remindOfHeld(p *Process) (notes []event.Event) {
 		}
 		notes = event.NotesOn(event.HeldUnseen, more, unseen[:1])
 	}
+	notes = append(notes, untold.Store{State: s.in.Caller.StateDir, Workspace: s.Spec().Project}.Take()...)
 	return append(notes, event.NotesOn(event.HeldAndTracked, "", missed)...)
 }
