@@ -14,12 +14,12 @@ import (
 
 // promised lists the causes of the notes that are kept. Held files have a reminder of their own.
 var promised = []spec.Cause{
-	event.NewAddress, event.RemoteRemoved, event.MoreAddresses,
+	event.NewAddress, event.PushChanged, event.RemoteRemoved, event.MoreAddresses,
 	event.InstructionsChanged, event.MoreInstructionsChanged, event.OnlyInIndex, event.BecameRepository, event.Untold,
 }
 
 const (
-	folder   = "/untold"
+	folder   = "/untold-v1" // with its format's version
 	most     = 64
 	overflow = "more happened; see jail log"
 )
