@@ -286,7 +286,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	if refused := s.group.Refused; refused != nil && planned.Guarantees["limits"].State() == spec.Partial {
 		s.log.add(nil, event.Gap("limits", event.CgroupRefused, strings.ReplaceAll(refused.Error(), "\n", "; ")))
 	}
-	notes = append(notes, warnings...)
+	notes = slices.Concat(notes, warnings, s.guard.VetKilledIndexes(planned))
 	// A host that lacks something shows it here, and must not be warned about twice.
 	if len(notes) > 0 && config.Notify != nil {
 		if err := s.box.Sync(); err != nil {

@@ -34,6 +34,8 @@ type Guard struct {
 	unmark            func(recorded bool)
 	logRead           int64
 	pace              pace
+	// killedIndexes lists the work trees that await VetKilledIndexes.
+	killedIndexes []string
 	// asleep is nil unless the sandbox can tell. usersSettings holds the settings that were made meanwhile.
 	asleep history.Asleep
 	// copiedOut is when jail last wrote a command's files to the host, which it may do during a sleep.
@@ -87,14 +89,14 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 	if g.writes && g.store.State != "" {
 		var left []string
 		roots := writtenBy(s)
-		left, g.afterKill = g.store.claimKilledRuns(view, roots)
+		left, g.killedIndexes, g.afterKill = g.store.claimKilledRuns(view, roots)
 		for _, path := range left {
 			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
 			if !slices.Contains(view.found.Instructions, path) || slices.Contains(view.settings, path) {
 				events = append(events, event.Gap("protect", event.LeftByKilledRun, path))
 			}
 		}
-		g.unmark = g.store.markRun(roots)
+		g.unmark = g.store.markRun(roots, view.places())
 	}
 	return g, events
 }

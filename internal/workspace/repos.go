@@ -211,46 +211,51 @@ func (w *sweep) vetIndexes() {
 		if before == nil {
 			before = &index.Tracked{}
 		}
-		onlyThere := map[string]history.File{}
-		check := func(path string, id []byte) {
-			if onDisk := filesAt(repo, []string{path})[path]; !isCheckoutOf(repo, id, path, onDisk) && !w.spec.IsUnprotected(path) {
-				onlyThere[path] = history.File{ID: string(id), IsLink: onDisk.IsLink}
+		w.vetIndex(tree, repo, before, w.View.namedInIndex)
+	}
+}
+
+// vetIndex passes over the entries that are as in before, or for the files that settings name as in namedBefore.
+func (w *sweep) vetIndex(tree string, repo, before *index.Tracked, namedBefore map[string][]byte) {
+	onlyThere := map[string]history.File{}
+	check := func(path string, id []byte) {
+		if onDisk := filesAt(repo, []string{path})[path]; !isCheckoutOf(repo, id, path, onDisk) && !w.spec.IsUnprotected(path) {
+			onlyThere[path] = history.File{ID: string(id), IsLink: onDisk.IsLink}
+		}
+	}
+	var named []string
+	for _, path := range w.View.named[before.Tree] {
+		named = append(named, w.moves.now(path))
+	}
+	if !w.View.isMounted(w.moves.then(tree)) {
+		named, _, _ = w.View.namedBy(repo.Repo)
+	}
+	if before.SettingsSum != repo.SettingsSum && w.accepted[repo.GitDir] != repo.SettingsSum {
+		w.accepted[repo.GitDir] = repo.SettingsSum
+		repo.ScanIndex(func(e git.Entry) bool {
+			if !e.Gitlink && !e.IsSparse() && protect.ByName(string(e.Name)) != "" {
+				check(tree+"/"+string(e.Name), e.ID)
 			}
-		}
-		var named []string
-		for _, path := range w.View.named[before.Tree] {
-			named = append(named, w.moves.now(path))
-		}
-		if !w.View.isMounted(w.moves.then(tree)) {
-			named, _, _ = w.View.namedBy(repo.Repo)
-		}
-		if before.SettingsSum != repo.SettingsSum && w.accepted[repo.GitDir] != repo.SettingsSum {
-			w.accepted[repo.GitDir] = repo.SettingsSum
-			repo.ScanIndex(func(e git.Entry) bool {
-				if !e.Gitlink && !e.IsSparse() && protect.ByName(string(e.Name)) != "" {
-					check(tree+"/"+string(e.Name), e.ID)
-				}
-				return true
-			})
-			whole := repo.SparseChanges(before.Sparse, repo.Sparse, w.runGit, func(name string, id []byte) {
-				if protect.ByName(name) != "" || paths.WithinAny(tree+"/"+name, named) {
-					check(tree+"/"+name, id)
-				}
-			})
-			if file := repo.GitDir + "/index"; !whole {
-				w.tell(event.Note(event.IndexUnreadable, file, ""), event.Gap("protect", event.IndexUnreadable, file))
+			return true
+		})
+		whole := repo.SparseChanges(before.Sparse, repo.Sparse, w.runGit, func(name string, id []byte) {
+			if protect.ByName(name) != "" || paths.WithinAny(tree+"/"+name, named) {
+				check(tree+"/"+name, id)
 			}
+		})
+		if file := repo.GitDir + "/index"; !whole {
+			w.tell(event.Note(event.IndexUnreadable, file, ""), event.Gap("protect", event.IndexUnreadable, file))
 		}
-		for path, id := range repo.Tracked(named...) {
-			if !strings.HasSuffix(path, "/") && !bytes.Equal(id, w.View.namedInIndex[w.moves.then(path)]) {
-				check(path, id)
-			}
+	}
+	for path, id := range repo.Tracked(named...) {
+		if !strings.HasSuffix(path, "/") && !bytes.Equal(id, namedBefore[w.moves.then(path)]) {
+			check(path, id)
 		}
-		usersOwn := w.usersVersions(repo, onlyThere)
-		maps.DeleteFunc(onlyThere, func(path string, _ history.File) bool { return usersOwn[path] })
-		for _, path := range slices.Sorted(maps.Keys(onlyThere))[:min(len(onlyThere), maxTold)] {
-			w.tell(event.Note(event.OnlyInIndex, path, ""), event.Gap("protect", event.OnlyInIndex, path))
-		}
+	}
+	usersOwn := w.usersVersions(repo, onlyThere)
+	maps.DeleteFunc(onlyThere, func(path string, _ history.File) bool { return usersOwn[path] })
+	for _, path := range slices.Sorted(maps.Keys(onlyThere))[:min(len(onlyThere), maxTold)] {
+		w.tell(event.Note(event.OnlyInIndex, path, ""), event.Gap("protect", event.OnlyInIndex, path))
 	}
 }
 

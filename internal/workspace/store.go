@@ -19,8 +19,9 @@ import (
 	"github.com/jail/jail/internal/state"
 )
 
-// markerHeader is the first line of a marker, with its format's version.
-const markerHeader = "jail run marker 1\n"
+// A marker has a line with its format's version, and a root. From version 2, a zero byte and a
+// View's places follow.
+const markerHeader, firstMarkerHeader = "jail run marker 2\n", "jail run marker 1\n"
 
 // A Store is what jail's state folder holds about one workspace.
 type Store struct {
@@ -47,7 +48,7 @@ func writtenBy(s *spec.Spec) []string {
 
 // markRun notes that a run is under way in some roots, until unmark is called. A marker that is
 // found unlocked tells of a run that was killed before its sweep, or could not record what that found.
-func (s Store) markRun(roots []string) (unmark func(recorded bool)) {
+func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool)) {
 	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	markers := map[string]int{}
 	for i, root := range roots {
@@ -58,7 +59,7 @@ func (s Store) markRun(roots []string) (unmark func(recorded bool)) {
 		}
 		if err == nil {
 			_ = unix.Flock(fd, unix.LOCK_EX)
-			_, _ = unix.Write(fd, []byte(markerHeader+root))
+			_, _ = unix.Write(fd, append([]byte(markerHeader+root+"\x00"), places...))
 			markers[name] = fd
 		}
 	}
@@ -72,39 +73,57 @@ func (s Store) markRun(roots []string) (unmark func(recorded bool)) {
 	}
 }
 
-// claimKilledRuns returns what runs that were killed may have left in some roots, and whether one
-// of them could write in the workspace.
-func (s Store) claimKilledRuns(v *View, roots []string) (found []string, killed bool) {
+// claimKilledRuns returns what runs that were killed may have left in some roots, the work trees
+// whose index they may have written, and whether one of them could write in the workspace.
+func (s Store) claimKilledRuns(v *View, roots []string) (found, trees []string, killed bool) {
 	markers, _ := paths.List(s.State+"/runs", maxEntries)
 	for _, marker := range markers {
-		since, dir, ok := claim(s.State+"/runs/"+marker.Name, roots, v.known)
+		run, ok := claim(s.State+"/runs/"+marker.Name, roots, v.known)
 		if !ok {
 			continue
 		}
-		inWorkspace := paths.Within(dir, s.Workspace) || paths.Within(s.Workspace, dir)
-		found = append(found, where(v.leftovers(since), func(path string) bool {
-			return inWorkspace || paths.Within(paths.Resolve(path).Path, dir) || paths.Within(path, dir)
-		})...)
+		inWorkspace := paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)
+		inReach := func(path string) bool {
+			return inWorkspace || paths.Within(paths.Resolve(path).Path, run.dir) || paths.Within(path, run.dir)
+		}
+		found = append(found, where(v.leftovers(run), inReach)...)
+		for tree, repo := range v.found.Repos {
+			if file := repo.GitDir + "/index"; run.changed(file) && inReach(file) {
+				trees = append(trees, tree)
+			}
+		}
 		killed = killed || inWorkspace
 	}
 	slices.Sort(found)
-	return slices.Compact(found), killed
+	slices.Sort(trees)
+	return slices.Compact(found), slices.Compact(trees), killed
 }
 
-// claim returns the start of a run that is over, and where it could write, if that is news in one
-// of the roots. It removes the marker, unless a run elsewhere has yet to read it.
-func claim(marker string, roots []string, k *known) (since filetime.Moment, dir string, isNews bool) {
+// claim returns a run that is over, and whether that is news in one of the roots.
+// It removes the marker, unless a run elsewhere has yet to read it.
+func claim(marker string, roots []string, k *known) (run killedRun, isNews bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return 0, "", false
+		return run, false
 	}
 	defer unix.Close(fd)
 	var stat unix.Stat_t
 	if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != nil || unix.Fstat(fd, &stat) != nil {
-		return 0, "", false
+		return run, false
 	}
 	content, _ := paths.ReadSmall(marker)
-	dir, written := strings.CutPrefix(string(content), markerHeader)
+	body, written := strings.CutPrefix(string(content), markerHeader)
+	if !written {
+		body, written = strings.CutPrefix(body, firstMarkerHeader)
+	}
+	dir, places, hasPlaces := strings.Cut(body, "\x00")
+	run = killedRun{since: filetime.Moment(stat.Mtim.Nano()), dir: dir}
+	if hasPlaces {
+		run.places = map[string]bool{}
+		for place := range slices.Chunk([]byte(places), placeSize) {
+			run.places[string(place)] = true
+		}
+	}
 	abandoned := stat.Size == 0 && time.Since(time.Unix(stat.Mtim.Unix())) > time.Minute
 	inside := written && paths.WithinAny(dir, roots)
 	gone := written && !paths.Exists(dir)
@@ -117,7 +136,7 @@ func claim(marker string, roots []string, k *known) (since filetime.Moment, dir 
 			isNews = isNews || !was
 		}
 	}
-	return filetime.Moment(stat.Mtim.Nano()), dir, isNews
+	return run, isNews
 }
 
 // RecordGap tells of a failure to store what later runs must know.

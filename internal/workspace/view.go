@@ -11,7 +11,6 @@ import (
 	"github.com/jail/jail/internal/core/plan"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
@@ -234,30 +233,6 @@ func enclosingRepos(dir string) (found []git.Repo) {
 		}
 	}
 	return found
-}
-
-// leftovers lists what a run may have left, if it was killed after it started at a moment.
-func (v *View) leftovers(since filetime.Moment) (found []string) {
-	found = slices.DeleteFunc(slices.Clone(v.settings), func(path string) bool { return !since.ChangedBelow(path) })
-	for _, path := range v.found.Confidential {
-		if names.IsDotenv(path) && since.Changed(path) {
-			content, _ := paths.ReadSmall(path)
-			if _, steers := names.WithoutSteering(string(content), ""); steers {
-				found = append(found, path)
-			}
-		}
-	}
-	for path := range v.sharedLinks {
-		if since.Changed(path) {
-			found = append(found, path)
-		}
-	}
-	for _, dir := range v.found.GitDirs { // those of a run's clones are not among the settings
-		found = append(found, where(configsIn(dir), since.Changed)...)
-		found = append(found, where(oldRemotesIn(dir), since.ChangedBelow)...)
-	}
-	changed := func(path string) bool { return since.Changed(path) || since.Changed(paths.Resolve(path).Path) }
-	return append(found, where(v.found.Instructions, changed)...)
 }
 
 // RepoOf returns the innermost repository that holds path, or the zero Repo.

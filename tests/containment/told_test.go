@@ -2,7 +2,10 @@
 
 package containment
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // These tests are about files that get their meaning from a name which the command cannot write,
 // and about what a command passes off as git's work.
@@ -95,4 +98,25 @@ func TestTheNextRunTellsWhatAKilledOneCouldNot(t *testing.T) {
 	r.Finish()
 	w.Inside("true").OK().Says("AGENTS.md appeared after", "c/.git/config appeared after", "c/.git/remotes appeared after").Omits("c/AGENTS.md")
 	w.Inside("true").OK().Omits("jail:")
+}
+
+// A run may be killed before any sweep. So the test leaves, from outside, what its command could have.
+func TestTheNextRunTellsOfMovesLinksAndTheIndexAfterAKill(t *testing.T) {
+	w := committed(t, "mkdir old kept; echo a >old/AGENTS.md; echo a >kept/AGENTS.md; echo a >.mcp.json; echo node_modules >.gitignore")
+	w.Outside("mkdir -p node_modules/x/.vscode; touch node_modules/x/.vscode/tasks.json; ln -s ~/mine .env.mine")
+	settle()
+	r := w.Start("jail", "run", "--", "sh", "-ec", "echo ready; read x").Expect("ready")
+	_ = r.Process.Kill()
+	r.Finish()
+	w.Outside(`mv old new; mv node_modules/x x; touch new/a kept/a; ln -s ~/.cache/pip/e .env.prod; ln -s ~/.cache/pip .github
+		git update-index --cacheinfo 100644,$(echo b | git hash-object -w --stdin),.mcp.json`)
+	out, report := reported(w, "true")
+	for _, want := range []string{"new/AGENTS.md appeared", "x/.vscode appeared", ".env.prod appeared", ".github appeared", "version of the protected .mcp.json"} {
+		if !strings.Contains(out.Stderr, want) {
+			t.Errorf("want %q in %q", want, out.Stderr)
+		}
+	}
+	out.Omits("kept/", ".env.mine", ".git/")
+	expectState(w, report, "protect", "partial", "")
+	w.Inside("true").OK().Omits("killed", "index")
 }

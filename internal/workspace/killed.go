@@ -1,0 +1,111 @@
+package workspace
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/filetime"
+	"github.com/jail/jail/internal/index"
+	"github.com/jail/jail/internal/names"
+)
+
+// A killedRun is what the marker says of a run that never got to its last sweep.
+type killedRun struct {
+	since filetime.Moment
+	// dir is where it could write.
+	dir string
+	// places holds the placeOf each watched path at its start, or is nil if the marker has none.
+	places map[string]bool
+}
+
+const placeSize = 8
+
+// placeOf stands for one file under one name. Renaming a folder gives the files in it new
+// places, though none of their times changes.
+func placeOf(path string) string {
+	sum := sha256.Sum256(fmt.Append(nil, path, identify(path)))
+	return string(sum[:placeSize])
+}
+
+// places returns what a marker holds for killedRun.places.
+func (v *View) places() (all []byte) {
+	watched := slices.Concat(v.guardedPaths(), v.strayLinks(), v.found.Instructions, where(v.found.Confidential, names.IsDotenv))
+	for _, path := range watched[:min(len(watched), maxEntries)] {
+		all = append(all, placeOf(path)...)
+	}
+	return all
+}
+
+// guardedPaths lists the settings, with those that no mount covers.
+func (v *View) guardedPaths() []string {
+	return slices.AppendSeq(slices.Clone(v.settings), maps.Keys(v.unmounted))
+}
+
+// strayLinks lists the links that a sweep moves out if they are new.
+func (v *View) strayLinks() []string {
+	s := search{view: v, found: v.found, isCovered: func(string) bool { return false }}
+	return append(s.detours(), s.secretLinks()...)
+}
+
+// changed reports whether the run may have written a path or a link on the way, or moved it there.
+func (r killedRun) changed(path string) bool {
+	real := paths.Resolve(path)
+	for _, link := range real.Links {
+		if r.since.Changed(link.Path) {
+			return true
+		}
+	}
+	return r.since.Changed(path) || r.moved(path)
+}
+
+func (r killedRun) moved(path string) bool {
+	if r.places == nil || !paths.Exists(path) || r.places[placeOf(path)] {
+		return false
+	}
+	for dir := paths.Parent(path); dir != r.dir && paths.Within(dir, r.dir); dir = paths.Parent(dir) {
+		if r.since.Changed(dir) { // else the run's policy merely left the path out
+			return true
+		}
+	}
+	return false
+}
+
+// leftovers lists what a run that was killed may have left.
+func (v *View) leftovers(r killedRun) (found []string) {
+	found = where(v.guardedPaths(), func(path string) bool { return r.since.ChangedBelow(path) || r.moved(path) })
+	found = append(found, where(v.strayLinks(), r.changed)...)
+	rewritten := func(path string) bool { return r.changed(path) || r.since.Changed(paths.Resolve(path).Path) }
+	for _, path := range where(where(v.found.Confidential, names.IsDotenv), rewritten) {
+		content, _ := paths.ReadSmall(path)
+		if _, steers := names.WithoutSteering(string(content), ""); steers {
+			found = append(found, path)
+		}
+	}
+	for path := range v.sharedLinks {
+		if r.since.Changed(path) {
+			found = append(found, path)
+		}
+	}
+	for _, dir := range v.found.GitDirs { // those of a run's clones are not among the settings
+		found = append(found, where(configsIn(dir), r.since.Changed)...)
+		found = append(found, where(oldRemotesIn(dir), r.since.ChangedBelow)...)
+	}
+	return append(found, where(v.found.Instructions, rewritten)...)
+}
+
+// VetKilledIndexes looks at the indexes that a killed run may have written, as its last sweep
+// would have. It comes after the first Begin.
+func (g *Guard) VetKilledIndexes(s *spec.Spec) []event.Event {
+	w := sweep{Guard: g, spec: s, now: g.View.found}
+	for _, tree := range g.killedIndexes {
+		repo := w.now.Repos[tree]
+		w.vetIndex(tree, repo, &index.Tracked{Repo: repo.Repo}, nil)
+	}
+	g.killedIndexes = nil
+	return w.keeper.events
+}
