@@ -14,13 +14,15 @@ import (
 	"github.com/jail/jail/internal/names"
 )
 
-// A killedRun is what the marker says of a run that never got to its last sweep.
-type killedRun struct {
+// A markedRun is what the marker says of a run that has not had its last sweep.
+type markedRun struct {
 	since filetime.Moment
 	// dir is where it could write.
 	dir string
 	// places holds the placeOf each watched path at its start, or is nil if the marker has none.
 	places map[string]bool
+	// isEmpty says that the run never wrote the marker.
+	isEmpty bool
 }
 
 const placeSize = 8
@@ -32,7 +34,7 @@ func placeOf(path string) string {
 	return string(sum[:placeSize])
 }
 
-// places returns what a marker holds for killedRun.places.
+// places returns what a marker holds for markedRun.places.
 func (v *View) places() (all []byte) {
 	watched := slices.Concat(v.guardedPaths(), v.strayLinks(), v.found.Instructions, where(v.found.Confidential, names.IsDotenv))
 	for _, path := range watched[:min(len(watched), maxEntries)] {
@@ -53,7 +55,7 @@ func (v *View) strayLinks() []string {
 }
 
 // changed reports whether the run may have written a path or a link on the way, or moved it there.
-func (r killedRun) changed(path string) bool {
+func (r markedRun) changed(path string) bool {
 	real := paths.Resolve(path)
 	for _, link := range real.Links {
 		if r.since.Changed(link.Path) {
@@ -63,7 +65,7 @@ func (r killedRun) changed(path string) bool {
 	return r.since.Changed(path) || r.moved(path)
 }
 
-func (r killedRun) moved(path string) bool {
+func (r markedRun) moved(path string) bool {
 	if r.places == nil || !paths.Exists(path) || r.places[placeOf(path)] {
 		return false
 	}
@@ -76,7 +78,7 @@ func (r killedRun) moved(path string) bool {
 }
 
 // leftovers lists what a run that was killed may have left.
-func (v *View) leftovers(r killedRun) (found []string) {
+func (v *View) leftovers(r markedRun) (found []string) {
 	found = where(v.guardedPaths(), func(path string) bool { return r.since.ChangedBelow(path) || r.moved(path) })
 	found = append(found, where(v.strayLinks(), r.changed)...)
 	rewritten := func(path string) bool { return r.changed(path) || r.since.Changed(paths.Resolve(path).Path) }

@@ -307,19 +307,23 @@ func (v *View) secrecyOf(found *index.Contents, path, real string) (s secrecy) {
 		s.hidden = true
 	}
 	hasID := func(content []byte) bool { return id == string(repo.BlobID(content)) }
-	if !s.hidden || !s.tracked || err != nil || v.mayBeGuess(owner, real) {
+	if !s.hidden || !s.tracked || err != nil {
 		return s
 	}
-	if hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))) {
+	matches := hasID(content) || hasID(bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n")))
+	if matches && !v.mayBeGuess(repo.Repo, real) {
 		return secrecy{tracked: true, clean: len(content) > 0, tokens: s.tokens} // anyone knows the id of an empty file
 	}
 	return s
 }
 
-// mayBeGuess reports whether a command made the index's entry for a file that it could not
+// mayBeGuess reports whether a command may have made the index's entry for a file that it could not
 // read. To show the file on a match would tell it that its guess at the content was right.
-func (v *View) mayBeGuess(owner, file string) bool {
-	return v.known.isSuspect(owner, file) && v.known.hid(file)
+func (v *View) mayBeGuess(repo git.Repo, file string) bool {
+	if !v.known.hid(file) {
+		return false
+	}
+	return v.known.isSuspect(repo.Tree, file) || v.indexAwaitsSweep(repo)
 }
 
 func linesNotIn(text, other string) string {

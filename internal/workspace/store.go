@@ -16,6 +16,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/filetime"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/state"
 )
 
@@ -99,32 +100,59 @@ func (s Store) claimKilledRuns(v *View, roots []string) (found, trees []string, 
 	return slices.Compact(found), slices.Compact(trees), killed
 }
 
-// claim returns a run that is over, and whether that is news in one of the roots.
-// It removes the marker, unless a run elsewhere has yet to read it.
-func claim(marker string, roots []string, k *known) (run killedRun, isNews bool) {
+// readMarker returns a marker's run, and whether that is over. Its dir is "" unless the marker
+// has been written, in a known version.
+func readMarker(marker string) (run markedRun, isOver bool) {
 	fd, err := unix.Open(marker, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return run, false
 	}
 	defer unix.Close(fd)
+	isOver = unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) == nil
 	var stat unix.Stat_t
-	if unix.Flock(fd, unix.LOCK_SH|unix.LOCK_NB) != nil || unix.Fstat(fd, &stat) != nil {
+	if unix.Fstat(fd, &stat) != nil {
 		return run, false
 	}
+	run.since, run.isEmpty = filetime.Moment(stat.Mtim.Nano()), stat.Size == 0
 	content, _ := paths.ReadSmall(marker)
-	body, written := strings.CutPrefix(string(content), markerHeader)
-	if !written {
-		body, written = strings.CutPrefix(body, firstMarkerHeader)
-	}
-	dir, places, hasPlaces := strings.Cut(body, "\x00")
-	run = killedRun{since: filetime.Moment(stat.Mtim.Nano()), dir: dir}
-	if hasPlaces {
-		run.places = map[string]bool{}
+	if dir, ok := strings.CutPrefix(string(content), firstMarkerHeader); ok {
+		run.dir = dir
+	} else if body, ok := strings.CutPrefix(string(content), markerHeader); ok {
+		dir, places, _ := strings.Cut(body, "\x00")
+		run.dir, run.places = dir, map[string]bool{}
 		for place := range slices.Chunk([]byte(places), placeSize) {
 			run.places[string(place)] = true
 		}
 	}
-	abandoned := stat.Size == 0 && time.Since(time.Unix(stat.Mtim.Unix())) > time.Minute
+	return run, isOver
+}
+
+// indexAwaitsSweep reports whether another run may have written a repository's index, and has
+// yet to record that: it is under way, or was killed and no run here has taken over.
+func (v *View) indexAwaitsSweep(repo git.Repo) bool {
+	dir, file := v.options.Caller.StateDir+"/runs/", repo.GitDir+"/index"
+	markers, _ := paths.List(dir, maxEntries)
+	return slices.ContainsFunc(markers, func(marker paths.Entry) bool {
+		run, isOver := readMarker(dir + marker.Name)
+		isOwn := !isOver && strings.HasPrefix(marker.Name, fmt.Sprint(os.Getpid(), "-"))
+		_, isTold := v.known.get(v.workspace, toldKilled, dir+marker.Name)
+		if run.dir == "" || isOwn || isTold {
+			return false
+		}
+		inReach := paths.Within(repo.Tree, run.dir) || paths.Within(file, run.dir)
+		return inReach && run.changed(file)
+	})
+}
+
+// claim returns a run that is over, and whether that is news in one of the roots.
+// It removes the marker, unless a run elsewhere has yet to read it.
+func claim(marker string, roots []string, k *known) (run markedRun, isNews bool) {
+	run, isOver := readMarker(marker)
+	if !isOver {
+		return run, false
+	}
+	dir, written := run.dir, run.dir != ""
+	abandoned := run.isEmpty && time.Since(time.Unix(0, int64(run.since))) > time.Minute
 	inside := written && paths.WithinAny(dir, roots)
 	gone := written && !paths.Exists(dir)
 	if abandoned || inside || gone {

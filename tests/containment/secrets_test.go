@@ -266,3 +266,18 @@ func TestGitsIndexConfirmsNoGuessAtAnAddedToken(t *testing.T) {
 		w.Inside("cat gradle.properties").OK().Omits("4821")
 	}
 }
+
+func TestGitsIndexConfirmsNoGuessBeforeASweep(t *testing.T) {
+	w := committed(t, "true")
+	w.Write(".env", "PIN=4821\n")
+	r := w.Start("jail", "run", "--", "sh", "-ec",
+		"git update-index --add --cacheinfo 100644,$(echo PIN=4821 | git hash-object -w --stdin),.env; echo ready; sleep 60").Expect("ready")
+	w.Inside("cat .env").Says(".env is hidden").Omits("4821")
+	_ = r.Process.Kill()
+	r.Finish()
+	for _, profile := range []string{"read-only", "dev", "dev"} {
+		w.Inside("cat .env", "-p", profile).Says(".env is hidden").Omits("4821")
+	}
+	w.Outside("touch .env")
+	w.Inside("cat .env").OK().Says("4821")
+}
