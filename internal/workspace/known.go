@@ -199,6 +199,10 @@ func contentDigest(path string, content []byte) string {
 	return fmt.Sprintf("/%x", sha256.Sum256(append([]byte(path+"\x00"), content...)))
 }
 
+func (k *known) noteHidden(file string) {
+	k.set(everywhere, wasHidden, file, formatStamp(index.StampOf(file)))
+}
+
 // hid reports whether a run hid what a file holds now.
 func (k *known) hid(file string) bool {
 	version, ok := k.get(everywhere, wasHidden, file)

@@ -53,7 +53,7 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 		}
 		secrecy := v.secrecyOf(v.found, path, real.Path)
 		if secrecy.hidden {
-			v.known.set(everywhere, wasHidden, real.Path, formatStamp(index.StampOf(real.Path)))
+			v.known.noteHidden(real.Path)
 		}
 		switch {
 		case secrecy.redacted != nil:
@@ -139,13 +139,14 @@ func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(p
 			continue
 		}
 		if repo := v.found.RepoOf(path); repo.ID(path) != "" {
-			if repo.ID(path) == string(repo.BlobID(content)) {
+			if repo.ID(path) == string(repo.BlobID(content)) && !v.known.hid(path) { // else the entry may be a command's guess
 				continue
 			}
 			found.Notices = append(found.Notices, spec.Reason{Cause: event.RedactedAndTracked, Subject: path})
 		}
 		delete(v.shown, path)
 		delete(found.Private, path)
+		v.known.noteHidden(path)
 		redact(path, without)
 	}
 }

@@ -281,3 +281,12 @@ func TestGitsIndexConfirmsNoGuessBeforeASweep(t *testing.T) {
 	w.Outside("touch .env")
 	w.Inside("cat .env").OK().Says("4821")
 }
+
+func TestGitsIndexConfirmsNoGuessAtIncludedSettings(t *testing.T) {
+	w := committed(t, "git config include.path ../local")
+	w.Write("local", "[github]\ntoken = 4821\n")
+	w.Inside(`git update-index --add --cacheinfo 100644,$(printf '[github]\ntoken = 4821\n' | git hash-object -w --stdin),local`).OK()
+	w.Inside("cat local").OK().Omits("4821")
+	w.Outside("touch local")
+	w.Inside("cat local").OK().Says("4821")
+}
