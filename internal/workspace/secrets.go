@@ -88,10 +88,12 @@ func (v *View) findSecrets(d *plan.Draft, found *plan.Findings) {
 			content, err := paths.ReadSmall(config)
 			v.contents[config] = string(content)
 			if s.IsUnprotected(config) { // git replaces the real file, so no copy can stand in for it
-				if holdsToken(config) && !paths.WithinAny(config, s.Unhidden) {
-					shown := spec.Reason{Cause: event.TokenUnprotected, Subject: config}
-					found.Notices = append(found.Notices, shown)
-					addGap(found, "read", shown)
+				switch {
+				case paths.WithinAny(config, s.Unhidden):
+				case holdsToken(config):
+					addGap(found, "read", spec.Reason{Cause: event.TokenUnprotected, Subject: config})
+				default:
+					v.showGitConfig(config)
 				}
 				continue
 			}

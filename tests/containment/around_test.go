@@ -139,6 +139,13 @@ func TestAnUnprotectedConfigThatShowsATokenIsReported(t *testing.T) {
 	w.Inside("true", "--unprotect", ".git", "--unhide", ".git/config").OK().Omits("credentials")
 }
 
+func TestATokenSavedInAnUnprotectedConfigDuringARunIsReported(t *testing.T) {
+	w := committed(t, "true")
+	r := w.Start("jail", "run", "--unprotect", ".git", "--", "sh", "-c", "echo ready; until [ -e saved ]; do sleep .02; done").Expect("ready")
+	w.Outside("git config github.token " + secret + "; touch saved")
+	r.Finish().OK().Says(".git/config was written during the run")
+}
+
 func TestANewAddressInAnUnprotectedConfigIsTold(t *testing.T) {
 	w := committed(t, "git remote add origin /mine; git remote add other /kept; mkdir build")
 	w.Write("change", "git remote set-url origin /theirs")
