@@ -10,6 +10,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/filetime"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
 )
@@ -65,9 +66,13 @@ func (r markedRun) changed(path string) bool {
 	return r.since.Changed(path) || r.moved(path)
 }
 
+// moved reports whether a path came to its place, or into the search, since the run started.
 func (r markedRun) moved(path string) bool {
-	if r.places == nil || !paths.Exists(path) || r.places[placeOf(path)] {
+	if r.places == nil || !paths.Within(path, r.dir) || !paths.Exists(path) || r.places[placeOf(path)] {
 		return false
+	}
+	if len(waysIn(path[len(r.dir):])) > 0 { // a link or an index can lead the search there, which changes no folder on the way
+		return true
 	}
 	for dir := paths.Parent(path); dir != r.dir && paths.Within(dir, r.dir); dir = paths.Parent(dir) {
 		if r.since.Changed(dir) { // else the run's policy merely left the path out
@@ -94,7 +99,7 @@ func (v *View) leftovers(r markedRun) (found []string) {
 		}
 	}
 	for _, dir := range v.found.GitDirs { // those of a run's clones are not among the settings
-		found = append(found, where(configsIn(dir), r.since.Changed)...)
+		found = append(found, where(append(configsIn(dir), git.AlternatesFile(dir+"/objects")), r.since.Changed)...)
 		found = append(found, where(oldRemotesIn(dir), r.since.ChangedBelow)...)
 	}
 	return append(found, where(v.found.Instructions, rewritten)...)

@@ -120,3 +120,15 @@ func TestTheNextRunTellsOfMovesLinksAndTheIndexAfterAKill(t *testing.T) {
 	expectState(w, report, "protect", "partial", "")
 	w.Inside("true").OK().Omits("killed", "index")
 }
+
+func TestTheNextRunTellsWhatCameIntoTheSearchOrIsBorrowedAfterAKill(t *testing.T) {
+	w := committed(t, "echo node_modules >.gitignore")
+	w.Outside(`for p in linked added old; do mkdir -p node_modules/$p/.vscode; touch node_modules/$p/a node_modules/$p/.vscode/tasks.json; done
+		ln -s node_modules/old old; git init -q inner; git init -q ~/other`)
+	settle()
+	r := w.Start("jail", "run", "--", "sh", "-ec", "echo ready; sleep 60").Expect("ready")
+	_ = r.Process.Kill()
+	r.Finish()
+	w.Outside("ln -s node_modules/linked linked; git add -f node_modules/added/a; echo ~/other/.git/objects >inner/.git/objects/info/alternates")
+	w.Inside("true").OK().Says("linked/.vscode appeared", "added/.vscode appeared", "inner/.git/objects/info/alternates appeared").Omits("old/")
+}
