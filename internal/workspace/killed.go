@@ -31,7 +31,9 @@ const placeSize = 8
 // placeOf stands for one file under one name. Renaming a folder gives the files in it new
 // places, though none of their times changes.
 func placeOf(path string) string {
-	sum := sha256.Sum256(fmt.Append(nil, path, identify(path)))
+	id := identify(path)
+	id.device = 0 // a restart may change it
+	sum := sha256.Sum256(fmt.Append(nil, path, id))
 	return string(sum[:placeSize])
 }
 

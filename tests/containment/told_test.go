@@ -132,3 +132,16 @@ func TestTheNextRunTellsWhatCameIntoTheSearchOrIsBorrowedAfterAKill(t *testing.T
 	w.Outside("ln -s node_modules/linked linked; git add -f node_modules/added/a; echo ~/other/.git/objects >inner/.git/objects/info/alternates")
 	w.Inside("true").OK().Says("linked/.vscode appeared", "added/.vscode appeared", "inner/.git/objects/info/alternates appeared").Omits("old/")
 }
+
+// A restart may give a file system another device number.
+func TestAKillAndAnotherDeviceNumberMoveNoSettings(t *testing.T) {
+	w := committed(t, "true")
+	w.Need("unshare", "mount", "mkfifo")
+	w.Bare("unshare", "-Ucm", "--keep-caps", "sh", "-ec", `cd; mkdir lower upper work merged second; mkfifo started
+		overlay() { mount -t overlay -o userxattr,lowerdir=lower,upperdir=upper,workdir=work none "$1"; }
+		overlay merged; cd merged; git init -q; mkdir d; touch d/AGENTS.md; sleep .05; device=$(stat -c %d .)
+		jail run -- sh -c 'touch d/a; git add d/a; echo new >GEMINI.md; echo ready; sleep 60' >~/started &
+		read ready <~/started; kill -9 $!; wait
+		cd; mount --bind merged second; umount -l merged; overlay merged; cd merged; test $(stat -c %d .) != $device
+		jail run -- true`).OK().Says("GEMINI.md appeared").Omits(".git/", "AGENTS.md")
+}
