@@ -8,6 +8,10 @@
 // That leaves testdata/release alone, which only a release's binary may write:
 //
 //	JAIL_TEST_PROGRAMS=DIRECTORY_WITH_THAT_JAIL go test ./tests/compat -record
+//
+// testdata/later has the stored formats that came after the release. To add one:
+//
+//	go test ./tests/compat -run StoredFormats/NAME -record-later NAME
 package compat
 
 import (
@@ -29,6 +33,8 @@ import (
 var (
 	update = flag.Bool("update", false, "rewrite the golden files")
 	record = flag.Bool("record", false, "rewrite testdata/release")
+
+	recordLater = flag.String("record-later", "", "rewrite the fixture of this name in testdata/later")
 )
 
 func TestMain(m *testing.M) {

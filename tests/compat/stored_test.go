@@ -17,7 +17,9 @@ const entry, opaque = "%o %q %q %q\n", "user.overlay.opaque"
 
 func TestStoredFormats(t *testing.T) {
 	t.Parallel()
-	for _, name := range strings.Fields("trust staged held known marker cache hooks profiles ablation") {
+	for _, fixture := range strings.Fields(`release/trust release/staged release/held release/known release/marker
+		release/cache release/hooks release/profiles release/ablation later/roots later/places later/untold`) {
+		name := filepath.Base(fixture)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			run := func(h host, step string) {
@@ -25,13 +27,15 @@ func TestStoredFormats(t *testing.T) {
 				h.Bare(h.command("bash", "-c", testdata(t, "stored.sh", false, ""), "stored.sh", step+name)...).OK()
 			}
 			var written string
-			if *record {
+			ofRelease := *record && strings.HasPrefix(fixture, "release/")
+			rewrite := ofRelease || *recordLater == name
+			if rewrite {
 				h := newHost(t)
 				run(h, "write_")
 				written = h.pack()
 			}
 			h := newHost(t)
-			h.unpack(testdata(t, "release/"+name+".txt", *record, written))
+			h.unpack(testdata(t, fixture+".txt", rewrite, written))
 			run(h, "read_")
 		})
 	}

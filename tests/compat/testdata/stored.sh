@@ -1,6 +1,7 @@
 #!/bin/bash
 # Usage: stored.sh write_NAME|read_NAME, in an empty workspace.
 # The release ran each write_NAME, and release/NAME.txt is the home that it left.
+# A later jail left later/NAME.txt.
 # Today's jail runs read_NAME in a copy of that home.
 set -eux
 
@@ -82,7 +83,7 @@ read_known() {
 }
 
 write_marker() {
-	jail run -- sh -c 'touch started; exec sleep 60' &
+	jail run "$@" -- sh -c 'touch started; exec sleep 60' &
 	until rm started 2>/dev/null; do sleep 0.1; done
 	kill -KILL $!
 }
@@ -90,6 +91,44 @@ read_marker() {
 	touch .mcp.json
 	says '.mcp.json appeared after the start of a run that was killed' jail run -- true
 	rmdir ~/.local/state/jail/runs
+}
+
+# Markers of version 1, one for each folder that the run could write.
+write_roots() {
+	mkdir ~/other
+	write_marker --write ~/other
+}
+read_roots() {
+	touch ~/other/.mcp.json
+	(cd ~/other && says '.mcp.json appeared after' jail run -- true)
+	read_marker
+}
+
+# A marker of version 2. Only its places tell of a file that was moved with its folder.
+write_places() {
+	touch AGENTS.md
+	write_marker
+}
+read_places() {
+	mkdir old
+	touch old/GEMINI.md
+	sleep 0.05
+	touch ~/.local/state/jail/runs/*
+	mv old new
+	says 'new/GEMINI.md appeared after' jail run -- true
+	rmdir ~/.local/state/jail/runs
+}
+
+write_untold() {
+	jail run --name dev -- sh -c 'touch AGENTS.md started; exec sleep 60' &
+	until rm started 2>/dev/null; do sleep 0.1; done
+	kill -KILL $!
+	until ls ~/.local/state/jail/log/*/untold-v1/*; do sleep 0.1; done
+	jail stop dev
+}
+read_untold() {
+	says 'AGENTS.md changed' jail run -- true
+	exits 1 says 'AGENTS.md changed' jail run -- true
 }
 
 write_cache() {
