@@ -21,8 +21,8 @@ var proxyVariables = []string{"http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_
 // ProposeTools proposes the caller's toolchains, caches and settings, and notes in user
 // which of git's come along. It also returns the directories outside the grants that are
 // shown and may be projects, whose secret files are yet to be found, and those whose top it has
-// checked for such files.
-func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user *UserGit, tokens *vault.Vault) (p plan.Proposal, projects, tops []string) {
+// checked for such files. credentials names those that the command may get.
+func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, user *UserGit, tokens *vault.Vault, credentials []string) (p plan.Proposal, projects, tops []string) {
 	s := d.Spec()
 	p.Env = map[string]string{}
 	f := finder{Proposal: &p, draft: d, home: s.Home, environ: caller.Environ, written: written}
@@ -42,7 +42,7 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 		}
 	}
 	if s.Policy.Toolchains {
-		f.findCaches(cacheTiers(d, caller))
+		f.findCaches(cacheTiers(d, caller, credentials))
 		p.Env["UV_LINK_MODE"] = "copy" // no hard link leads from a cache to the workspace, and uv would warn
 	}
 	if getsSetup(s.Policy) {

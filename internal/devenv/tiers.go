@@ -16,14 +16,14 @@ import (
 // cacheTiers lists the directories of kept caches that a run reads. It writes the first,
 // which only runs of its own kind read. A plain run can change the workspace anyway, so
 // its tier is also read by the other runs that have no credentials.
-func cacheTiers(d *plan.Draft, caller plan.Caller) (tiers []string) {
+func cacheTiers(d *plan.Draft, caller plan.Caller, given []string) (tiers []string) {
 	s := d.Spec()
 	if caller.CacheDir == "" || !s.Policy.KeepCaches || s.Workspace == "" {
 		return nil
 	}
 	root := filepath.Join(d.Resolve(caller.CacheDir).Path, state.Key(s.Workspace))
 	plain, own := root+"/v1-open", root+"/v1-"+string(s.Policy.Access)
-	switch given := CredentialsGiven(d, caller.Environ); {
+	switch {
 	case len(given) > 0:
 		tiers = []string{own + "-" + state.Key(strings.Join(given, "\x00"))}
 	case s.Policy.Access == spec.AccessWrite:

@@ -12,6 +12,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/workspace"
 )
 
 // withWritten adds what earlier runs could write. It refuses a workspace or a temporary
@@ -38,6 +39,8 @@ type outside struct {
 	movedSettings []string
 	// hardLinked lists the user's credentials and settings that have a second name.
 	hardLinked []string
+	// credentials names those that the policy may hand the command.
+	credentials []string
 	// homeGaps holds, by guarantee, what the search of the home could not rule out.
 	homeGaps   map[string][]spec.Reason
 	agentHomes *agenthome.Homes
@@ -49,7 +52,8 @@ func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 	caller := s.in.Caller
 	s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller)
 	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
-	p, s.projects, s.toolTops = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault)
+	s.credentials = append(devenv.CredentialsGiven(d, caller.Environ), workspace.ConfigsShownWithTokens(d, caller.StateDir, s.userGit.Files)...)
+	p, s.projects, s.toolTops = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault, s.credentials)
 	if s.in.Host.UID == 0 { // tar takes uid 0 to mean that it can give files away
 		env := map[string]string{"TAR_OPTIONS": "--no-same-owner"}
 		maps.Copy(env, p.Env)

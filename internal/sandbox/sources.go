@@ -207,7 +207,7 @@ func (s *sources) Layers(d *plan.Draft) ([]plan.Layer, error) {
 	if s.sandbox == nil || len(d.Spec().Staged) == 0 {
 		return nil, nil
 	}
-	return s.sandbox.openStage(d.Spec(), len(devenv.CredentialsGiven(d, s.in.Caller.Environ)) > 0)
+	return s.sandbox.openStage(d.Spec(), len(s.credentials) > 0)
 }
 
 // Limits starts a sandbox's limits, since the host may turn down the best mechanism.

@@ -35,12 +35,14 @@ func TestAnAppliedSecretFileIsTheCommandsOnlyIfItHadNoCredential(t *testing.T) {
 		"its own":    {"echo KEY=" + secret + " > prod.env", nil, true},
 		"a file":     {"cp .env prod.env", []string{"--unhide", ".env"}, false},
 		"a variable": {"echo KEY=$API_TOKEN > prod.env", []string{"--env", "API_TOKEN"}, false},
+		"a config":   {"echo KEY=$(git config github.token) > prod.env", []string{"--unprotect", ".git/config"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := jailtest.As(t, os.Geteuid())
 			repo(w)
 			w.Write(".env", "KEY="+secret+"\n")
 			w.Env = append(w.Env, "API_TOKEN="+secret)
+			w.Outside("git config github.token " + secret)
 			stage(w, c.script, c.flags...)
 			stage(w, "touch later")
 			w.Jail("apply").OK()

@@ -146,3 +146,25 @@ func TestWhatACommandMadeUnreadableIsKept(t *testing.T) {
 	prints(t, w.Inside(cache+"echo y >last; chmod 0 ."), "")
 	prints(t, w.Inside(cache+"cat last"), "y")
 }
+
+func TestARunThatIsShownATokenInGitsConfigKeepsItsCacheApart(t *testing.T) {
+	for _, c := range []struct{ config, flag, path string }{
+		{".git/config", "--unprotect", ".git/config"},
+		{".git/config", "--unprotect", ".git/*"},
+		{".git/config", "--unprotect", ".git"},
+		{"a/b/.git/config", "--unprotect", "."},
+		{"../other/.git/config", "--read", "../other/.git/config"},
+		{"../included", "--read", "../included"},
+	} {
+		t.Run(c.flag+" "+c.path, func(t *testing.T) {
+			w := newWorld(t)
+			w.Outside("for dir in . a/b ../other; do git init -q $dir; done; mkdir -p ~/.cache/pip")
+			w.Outside("touch ../included; git config --global include.path $(realpath ../included)")
+			w.Inside("touch ~/.cache/pip/before", c.flag, c.path).OK()
+			w.Outside("git config -f " + c.config + " github.token made-up")
+			w.Inside("cp "+c.config+" ~/.cache/pip/after", c.flag, c.path).OK()
+			w.Inside("cat ~/.cache/pip/after", c.flag, c.path).OK().Says("made-up")
+			prints(t, w.Inside("ls ~/.cache/pip"), "before")
+		})
+	}
+}
