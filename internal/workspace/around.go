@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"path/filepath"
 	"slices"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -57,6 +58,10 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 		if root == scope.GitDir || !s.Mounts.At(root).Writable {
 			continue
 		}
+		hooks := hooksAround(root)
+		if isOuters := slices.ContainsFunc(scope.Outer, func(repo git.Repo) bool { return repo.Common+"/hooks" == hooks }); hooks != "" && !isOuters {
+			v.protectIfReaches(d.Resolve(hooks), hooks, root, git.Repo{Tree: paths.Parent(hooks)}, found)
+		}
 		for _, repo := range scope.Outer {
 			if slices.Contains(s.Homes, repo.Tree) || !paths.Within(root, repo.Tree) { // a home has its own list
 				continue
@@ -67,6 +72,17 @@ func (v *View) protectFromAround(d *plan.Draft, found *plan.Findings) {
 			}
 		}
 	}
+}
+
+// hooksAround returns the hooks of a git directory that are or hold dir, or "". No work tree
+// need be around those of a bare repository or a submodule.
+func hooksAround(dir string) string {
+	for ; dir != "/"; dir = paths.Parent(dir) {
+		if filepath.Base(dir) == "hooks" && git.IsGitDir(paths.Parent(dir)) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // settingsAbove lists a repository's hooks, the protected names in the folders from its top

@@ -157,6 +157,21 @@ func TestANewAddressInAnUnprotectedConfigIsTold(t *testing.T) {
 	w.Inside("true", "--unprotect", "build").OK().Omits("remote.")
 }
 
+func TestTheHooksOfAnyRepositoryStayProtectedIfGrantedAlone(t *testing.T) {
+	w := committed(t, "git init -q ~/plain; git init -q --bare ~/bare.git; git init -q --bare ~/plain/.git/modules/lib; mkdir -p ~/app/hooks")
+	for _, dir := range []string{"~/plain/.git/hooks", "~/bare.git/hooks", "~/plain/.git/modules/lib/hooks"} {
+		w.Inside("echo planted >"+dir+"/update", "--write", w.Path(dir))
+		if w.Exists(dir + "/update") {
+			t.Errorf("a hook stayed in %s", dir)
+		}
+	}
+	w.Inside("echo code >~/app/hooks/update", "--write", w.Path("~/app/hooks")).OK()
+	w.Outside("test -e ~/app/hooks/update")
+	w.Dir = w.Path("~/bare.git/hooks")
+	_, report := reported(w, "true", "--workspace", ".")
+	expectState(w, report, "protect", "partial", "")
+}
+
 func TestFoldersOfAgentsThatLinkIntoTheWorkspaceAreProtected(t *testing.T) {
 	w := committed(t, "mkdir a b ~/.gemini ~/.codex; touch a/f b/f; ln -s $PWD/a ~/.gemini/extensions; ln -s $PWD/b ~/.codex/skills")
 	for _, file := range []string{"a/f", "b/f"} {
