@@ -39,11 +39,24 @@ func placeOf(path string) string {
 
 // places returns what a marker holds for markedRun.places.
 func (v *View) places() (all []byte) {
-	watched := slices.Concat(v.guardedPaths(), v.strayLinks(), v.found.Instructions, where(v.found.Confidential, names.IsDotenv))
+	watched := slices.Concat(v.hiddenByPolicy(), v.guardedPaths(), v.strayLinks(), v.found.Instructions, where(v.found.Confidential, names.IsDotenv))
 	for _, path := range watched[:min(len(watched), maxEntries)] {
 		all = append(all, placeOf(path)...)
 	}
 	return all
+}
+
+// hiddenByPolicy lists what the search leaves out, but for jail's own directories.
+func (v *View) hiddenByPolicy() []string {
+	own := []string{paths.Resolve(v.options.Caller.StateDir).Path, paths.Resolve(v.options.Caller.CacheDir).Path}
+	return where(v.index.Scope().Omit, func(path string) bool { return !slices.Contains(own, path) && paths.Exists(path) })
+}
+
+// reached reports whether the run could write a path, a link on the way, or what that leads to.
+func (r markedRun) reached(path string) bool {
+	real := paths.Resolve(path)
+	isInside := func(link paths.Link) bool { return paths.Within(link.Path, r.dir) }
+	return paths.Within(path, r.dir) || paths.Within(real.Path, r.dir) || slices.ContainsFunc(real.Links, isInside)
 }
 
 // guardedPaths lists the settings, with those that no mount covers.

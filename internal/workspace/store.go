@@ -3,6 +3,7 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,17 +51,9 @@ func writtenBy(s *spec.Spec) []string {
 // markRun notes that a run is under way in some roots, until unmark is called. A marker that is
 // found unlocked tells of a run that was killed before its sweep, or could not record what that found.
 func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool)) {
-	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
 	markers := map[string]int{}
-	for i, root := range roots {
-		name := fmt.Sprintf("%s/runs/%d-%x-%d", s.State, os.Getpid(), time.Now().UnixNano(), i)
-		fd, err := unix.Open(name, flags, 0o600)
-		if errors.Is(err, unix.ENOENT) && os.MkdirAll(filepath.Dir(name), 0o700) == nil {
-			fd, err = unix.Open(name, flags, 0o600)
-		}
-		if err == nil {
-			_ = unix.Flock(fd, unix.LOCK_EX)
-			_, _ = unix.Write(fd, append([]byte(markerHeader+root+"\x00"), places...))
+	for _, root := range roots {
+		if name, fd, err := s.newMarker(root, places); err == nil {
 			markers[name] = fd
 		}
 	}
@@ -74,19 +67,47 @@ func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool
 	}
 }
 
+// newMarker returns a marker that is open and locked.
+func (s Store) newMarker(root string, places []byte) (name string, fd int, err error) {
+	const flags = unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC
+	name = fmt.Sprintf("%s/runs/%d-%x-%s", s.State, os.Getpid(), time.Now().UnixNano(), state.Key(root))
+	fd, err = unix.Open(name, flags, 0o600)
+	if errors.Is(err, unix.ENOENT) && os.MkdirAll(filepath.Dir(name), 0o700) == nil {
+		fd, err = unix.Open(name, flags, 0o600)
+	}
+	if err == nil {
+		_ = unix.Flock(fd, unix.LOCK_EX)
+		_, _ = unix.Write(fd, append([]byte(markerHeader+root+"\x00"), places...))
+	}
+	return name, fd, err
+}
+
+// passOn leaves a killed run's marker for a part of its directory that this run does not search.
+func (s Store) passOn(run markedRun, part string) {
+	places := strings.Join(slices.Collect(maps.Keys(run.places)), "")
+	if name, fd, err := s.newMarker(part, []byte(places)); err == nil {
+		_ = os.Chtimes(name, time.Time{}, time.Unix(0, int64(run.since)))
+		unix.Close(fd)
+	}
+}
+
 // claimKilledRuns returns what runs that were killed may have left in some roots, the work trees
 // whose index they may have written, and whether one of them could write in the workspace.
 func (s Store) claimKilledRuns(v *View, roots []string) (found, trees []string, killed bool) {
 	markers, _ := paths.List(s.State+"/runs", maxEntries)
+	hidden := v.hiddenByPolicy()
 	for _, marker := range markers {
-		run, ok := claim(s.State+"/runs/"+marker.Name, roots, v.known)
+		run, ok := claim(s.State+"/runs/"+marker.Name, roots, hidden, v.known)
 		if !ok {
 			continue
 		}
-		inWorkspace := paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)
-		inReach := func(path string) bool {
-			return inWorkspace || paths.Within(paths.Resolve(path).Path, run.dir) || paths.Within(path, run.dir)
+		for _, part := range paths.Under(hidden, run.dir) {
+			if hidToo := run.places[placeOf(part)]; !hidToo {
+				s.passOn(run, part)
+			}
 		}
+		inWorkspace := paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)
+		inReach := func(path string) bool { return paths.Within(s.Workspace, run.dir) || run.reached(path) }
 		found = append(found, where(v.leftovers(run), inReach)...)
 		for tree, repo := range v.found.Repos {
 			if file := repo.GitDir + "/index"; run.changed(file) && inReach(file) {
@@ -145,15 +166,15 @@ func (v *View) indexAwaitsSweep(repo git.Repo) bool {
 }
 
 // claim returns a run that is over, and whether that is news in one of the roots.
-// It removes the marker, unless a run elsewhere has yet to read it.
-func claim(marker string, roots []string, k *known) (run markedRun, isNews bool) {
+// It removes the marker, unless a run elsewhere, or one that hides less, has yet to read it.
+func claim(marker string, roots, hidden []string, k *known) (run markedRun, isNews bool) {
 	run, isOver := readMarker(marker)
 	if !isOver {
 		return run, false
 	}
 	dir, written := run.dir, run.dir != ""
 	abandoned := run.isEmpty && time.Since(time.Unix(0, int64(run.since))) > time.Minute
-	inside := written && paths.WithinAny(dir, roots)
+	inside := written && paths.WithinAny(dir, roots) && !paths.WithinAny(dir, hidden)
 	gone := written && !paths.Exists(dir)
 	if abandoned || inside || gone {
 		isNews = unix.Unlink(marker) == nil && inside

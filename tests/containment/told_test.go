@@ -145,3 +145,16 @@ func TestAKillAndAnotherDeviceNumberMoveNoSettings(t *testing.T) {
 		cd; mount --bind merged second; umount -l merged; overlay merged; cd merged; test $(stat -c %d .) != $device
 		jail run -- true`).OK().Says("GEMINI.md appeared").Omits(".git/", "AGENTS.md")
 }
+
+func TestARunThatHidesWhatAKilledOneLeftLeavesTheWarningToALaterOne(t *testing.T) {
+	w := committed(t, "mkdir pkg private; touch pkg/a private/a")
+	settle()
+	r := w.Start("jail", "run", "--hide", "private", "--", "sh", "-ec", "echo ready; read x").Expect("ready")
+	_ = r.Process.Kill()
+	r.Finish()
+	w.Outside("echo a | tee .mcp.json pkg/opencode.json private/kilo.json")
+	w.Inside("true", "--hide", "private", "--hide", "pkg").OK().Says(".mcp.json appeared")
+	w.Inside("true", "--hide", "pkg").OK().Omits("killed")
+	w.Inside("true").OK().Says("pkg/opencode.json appeared").Omits(".mcp.json", "kilo.json")
+	w.Inside("true").OK().Omits("killed")
+}
