@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,6 +72,13 @@ func TestKillingJailAtAnyMomentLeavesNothingRunning(t *testing.T) {
 		if len(jailtest.Processes(mark)) < 2 {
 			t.Fatal("the control sees no sandbox")
 		}
+		// Stopped before its exec, the rescuer would hold the output pipe. The next test has that case.
+		jailtest.Eventually(t, "the rescuer runs", func() bool {
+			return slices.ContainsFunc(jailtest.Processes("jail-rescuer"), func(pid int) bool {
+				status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+				return strings.Contains(string(status), fmt.Sprintf("PPid:\t%d\n", run.Process.Pid))
+			})
+		})
 		_ = syscall.Kill(-run.Process.Pid, syscall.SIGSTOP) // a stopped init must notice too
 		random := rand.New(rand.NewSource(1))
 		for range 40 {
@@ -82,6 +90,35 @@ func TestKillingJailAtAnyMomentLeavesNothingRunning(t *testing.T) {
 		_ = run.Process.Kill()
 		run.Finish()
 		jailtest.Eventually(t, "all processes are gone", func() bool { return len(jailtest.Processes(mark))+len(initsIn(w)) == 0 })
+	})
+}
+
+// A child that jail, or a program with the library, has forked holds them too.
+func TestKillingJailEndsTheSandboxThoughAnotherProcessHoldsItsSockets(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		sleep, mark := nap(w)
+		run := w.Start("jail", "run", "--", "sh", "-c", "echo ready; "+sleep).Expect("ready")
+		jail, err := unix.PidfdOpen(run.Process.Pid, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer unix.Close(jail)
+		held := 0
+		for fd := range 256 {
+			if target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", run.Process.Pid, fd)); !strings.HasPrefix(target, "socket:") {
+				continue
+			}
+			if socket, err := unix.PidfdGetfd(jail, fd, 0); err == nil {
+				held++
+				defer unix.Close(socket)
+			}
+		}
+		_ = run.Process.Kill()
+		if held == 0 {
+			jailtest.Skip(t, "this host lets no process take its child's descriptors")
+		}
+		jailtest.Eventually(t, "all processes are gone", func() bool { return len(jailtest.Processes(mark))+len(initsIn(w)) == 0 })
+		run.Finish()
 	})
 }
 

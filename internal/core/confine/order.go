@@ -60,6 +60,11 @@ func Start(start spawn.Starter, host spec.Host, policy spec.Policy) (*Sandbox, e
 // MountSystem is step 2. It needs only the start of a plan.
 func (c *Sandbox) MountSystem(s *spec.Spec) error {
 	b := c.builder(s)
+	// A child that the supervisor forks keeps init's socket open, so that may not tell of its death.
+	if self, err := unix.PidfdOpen(unix.Getpid(), 0); err == nil {
+		defer unix.Close(self)
+		b.Call(unix.SYS_DUP3, b.File(self), spawn.N(spawn.WatchedFD), spawn.N(unix.O_CLOEXEC))
+	}
 	if s.Host.UserNamespaces {
 		// The caller keeps their ids. Were init undumpable, root would own these files.
 		b.For(spawn.ActionNamespaces, "")

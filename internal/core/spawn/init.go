@@ -28,7 +28,7 @@ type state struct {
 
 	broken bool // the set-up failed, so no program may run
 	over   bool
-	polls  [3]unix.PollFd
+	polls  [4]unix.PollFd
 	box    mailbox
 	text   [512]byte
 	stack  [stackSize]byte
@@ -56,10 +56,10 @@ func initMain(address uintptr) {
 	if !s.isolate() {
 		return
 	}
-	s.polls[0].Fd, s.polls[1].Fd, s.polls[2].Fd = controlFD, signalsFD, timerFD
-	s.polls[0].Events, s.polls[1].Events, s.polls[2].Events = unix.POLLIN, unix.POLLIN, unix.POLLIN
+	s.polls[0].Fd, s.polls[1].Fd, s.polls[2].Fd, s.polls[3].Fd = controlFD, signalsFD, timerFD, WatchedFD
+	s.polls[0].Events, s.polls[1].Events, s.polls[2].Events, s.polls[3].Events = unix.POLLIN, unix.POLLIN, unix.POLLIN, unix.POLLIN
 	for !s.over {
-		if ready := sys(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&s.polls)), 3, 0, 0); ready < 0 {
+		if ready := sys(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&s.polls)), 4, 0, 0); ready < 0 || s.polls[3].Revents != 0 {
 			s.over = ready != -int(unix.EINTR)
 			continue
 		}
@@ -91,7 +91,7 @@ func (s *state) isolate() bool {
 		s.box.tell(reportFailed, stepLoad, int32(unix.ENOSYS))
 		return false
 	}
-	// Init notices the supervisor's death by its socket, but not while stopped.
+	// Init notices the supervisor's death, but not while stopped.
 	sys(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGCONT), 0, 0)
 	sys(unix.SYS_PRCTL, unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0)
 	sys(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&s.name)), 0, 0)
@@ -112,7 +112,8 @@ func (s *state) isolate() bool {
 	}
 	s.box.scratch[0] = 1 << (unix.SIGCHLD - 1)
 	made := renumber(sys(unix.SYS_SIGNALFD4, ^uintptr(0), scratch, 8, unix.SFD_NONBLOCK), signalsFD) &&
-		renumber(sys(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK, 0, 0), timerFD)
+		renumber(sys(unix.SYS_TIMERFD_CREATE, unix.CLOCK_MONOTONIC, unix.TFD_NONBLOCK, 0, 0), timerFD) &&
+		renumber(sys(unix.SYS_EVENTFD2, 0, 0, 0, 0), WatchedFD)
 	if s.namespaces != 0 {
 		if result := sys(unix.SYS_UNSHARE, s.namespaces, 0, 0, 0); result < 0 {
 			s.broken = true

@@ -17,8 +17,8 @@ const (
 const (
 	// FirstFixedFD and the 63 after it are free for programs to dup3 onto.
 	FirstFixedFD = 160
-	// SpareFD is for a descriptor that init should hold until it ends.
-	SpareFD = 239
+	// SpareFD is for a descriptor that init should hold until it ends, and WatchedFD for one that ends it by becoming readable.
+	SpareFD, WatchedFD = 239, 243
 
 	controlFD = 240 // to the supervisor
 	signalsFD = 241 // a signalfd for SIGCHLD

@@ -1,8 +1,6 @@
 package spec
 
-import (
-	"slices"
-)
+import "slices"
 
 // A Reason says why something is so. Package explain puts it into words, and no
 // decision is ever read back out of those.

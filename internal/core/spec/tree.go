@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"hash/fnv"
 	"maps"
 	"slices"
 	"strconv"
@@ -98,11 +99,9 @@ func (m Mount) Hides() bool { return m.Cover && !m.ShowsHost() }
 
 // Backing names the mount's directory in the private tmpfs.
 func (m Mount) Backing() string {
-	hash := uint64(14695981039346656037) // FNV-1a
-	for i := range len(m.Path) {
-		hash = (hash ^ uint64(m.Path[i])) * 1099511628211
-	}
-	return strconv.FormatUint(hash, 36)
+	hash := fnv.New64a()
+	hash.Write([]byte(m.Path))
+	return strconv.FormatUint(hash.Sum64(), 36)
 }
 
 // A Tree is a set of mounts by path.
