@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -106,29 +105,35 @@ func removalRefusal(path string) string {
 // holdPath answers a call of a tool that names one file or folder.
 func (f *fence) holdPath(c *Call, temp string) Answer {
 	var answer Answer
-	path, plain := c.resolve(c.subject), c.resolve(undecorated(c.subject))
-	refusal := cmp.Or(f.refusal(c.tool.kind, path), f.refusal(c.tool.kind, plain))
+	path, readings := c.resolve(c.subject), c.readings(c.subject)
 	if inside := f.inSharedTemp(path, temp); inside != "" {
-		path, plain, refusal = inside, inside, f.refusal(c.tool.kind, inside)
+		path, readings = inside, c.readings(inside)
 		answer.input = c.input.with(c.field, inside)
+	}
+	var refusal string
+	for _, reading := range readings {
+		refusal = cmp.Or(refusal, f.refusal(c.tool.kind, reading))
 	}
 	for _, glob := range c.globs() {
 		refusal = cmp.Or(refusal, f.globRefusal(c.tool.kind, path, state.ExpandHome(glob)))
 	}
-	if refusal == "" && c.tool.kind == writes {
-		refusal = cmp.Or(f.dotenvRefusal(path, c.outcomes), f.dotenvRefusal(plain, c.outcomes),
-			f.ignoreRefusal(path, c.outcomes), f.ignoreRefusal(plain, c.outcomes))
+	for _, reading := range readings {
+		if refusal == "" && c.tool.kind == writes {
+			refusal = cmp.Or(f.dotenvRefusal(reading, c.outcomes), f.ignoreRefusal(reading, c.outcomes))
+		}
+		if c.tool.deletes() {
+			refusal = cmp.Or(refusal, removalRefusal(reading))
+		}
 	}
-	if c.tool.deletes() {
-		refusal = cmp.Or(refusal, removalRefusal(path), removalRefusal(plain))
-	}
-	if refusal != "" {
+	if refusal = cmp.Or(refusal, c.guessRefusal()); refusal != "" {
 		return deny(refusal)
 	}
 	if c.tool.kind == writes {
 		f.noteWrite(path, c.outcomes)
-		f.mayWrite(plain)
-		answer.notice = f.instructionsNotice(path, plain)
+		for _, reading := range readings[1:] {
+			f.mayWrite(reading)
+		}
+		answer.notice = f.instructionsNotice(readings...)
 	}
 	return answer
 }
@@ -269,21 +274,6 @@ func (c *Call) globs() (globs []string) {
 	}
 	_ = json.Unmarshal(c.input[c.tool.glob], &globs) // the agent rejects any other type
 	return globs
-}
-
-// resolve makes a path from the model absolute, as the agents do.
-func (c *Call) resolve(path string) string {
-	return paths.From(c.dir, cmp.Or(state.ExpandHome(strings.TrimSpace(path)), c.dir))
-}
-
-// undecorated is a path as an agent may read it when the model spells it as a
-// mention or a URL.
-func undecorated(path string) string {
-	path = strings.TrimPrefix(strings.TrimPrefix(path, "@"), "file://")
-	if decoded, err := url.PathUnescape(path); err == nil && !strings.ContainsRune(decoded, 0) {
-		return decoded
-	}
-	return path
 }
 
 // resolveLinks returns the real path of a file that may not exist yet. It refuses

@@ -1,6 +1,7 @@
 package agents
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -38,18 +39,26 @@ func (c *conversation) send(input string) jailtest.Output {
 }
 
 func (c *conversation) message(tool string, input object) string {
-	data, _ := json.Marshal(object{"session_id": c.id, "cwd": c.cwd, "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input})
+	event := "PreToolUse"
+	if c.agent == "gemini" {
+		event = "BeforeTool"
+	}
+	data, _ := json.Marshal(object{"session_id": c.id, "cwd": c.cwd, "hook_event_name": event, "tool_name": tool, "tool_input": input})
 	return string(data)
 }
 
 func (c *conversation) call(tool string, input object) answer {
 	c.T.Helper()
-	var reply struct{ HookSpecificOutput answer }
+	var reply struct {
+		HookSpecificOutput answer
+		Decision           string // Gemini CLI's
+	}
 	if output := c.send(c.message(tool, input)).OK(); output.Stdout != "" {
 		if err := json.Unmarshal([]byte(output.Stdout), &reply); err != nil {
 			c.T.Fatal(err, output)
 		}
 	}
+	reply.HookSpecificOutput.Decision = cmp.Or(reply.HookSpecificOutput.Decision, reply.Decision)
 	return reply.HookSpecificOutput
 }
 
@@ -225,6 +234,31 @@ func TestFileToolsKeepToThePlan(t *testing.T) {
 	expect(t, c.call("apply_patch", object{"command": patch}).Decision, "!deny")
 	expect(t, c.call("apply_patch", object{"command": patch + "*** Move to: ../out\n"}).Decision, "deny")
 	expect(t, c.call("Bash", object{"command": "cd src && apply_patch <<EOF\n" + patch + "EOF"}).Reason, "call it alone")
+}
+
+func TestFileToolsAreCheckedHoweverTheAgentReadsAPath(t *testing.T) {
+	w := project(t)
+	w.Write("etc/prod.env", "TOKEN=made-up\n")
+	w.Write(".vscode/tasks.json", "{}\n")
+	w.Write("%2evscode/tasks.json", "{}\n")
+	w.Write("50%25.txt", "{}\n")
+	w.Outside("ln -s etc/prod.env 'spaced '; ln -s %2evscode/tasks.json encoded; mkdir -p './~/src'; ln -s ../../etc './~/src/project'")
+	c := converse(w, "gemini")
+	viaTemp := "/tmp/" + strings.Repeat("%2e%2e%2f", 5) + "src%2fproject%2fetc%2fprod.env"
+	for _, call := range []struct{ tool, path, want string }{
+		{"read_file", "@src/main.txt", "!deny"}, {"read_file", "50%25.txt", "!deny"}, {"read_file", "missing", "!deny"},
+		{"read_file", "@/etc/prod.env", "deny"}, {"read_file", `@\etc/prod.env`, "deny"}, {"read_file", viaTemp, "deny"},
+		{"read_file", "spaced ", "deny"}, {"read_file", "~/src/project/prod.env", "deny"},
+		{"replace", "src/main.txt", "!deny"}, {"replace", w.Path("missing"), "!deny"}, {"write_file", "missing", "!deny"},
+		{"replace", "tasks.json", "deny"}, {"replace", "%252evscode/tasks.json", "deny"}, {"replace", "encoded", "deny"},
+	} {
+		got := c.call(call.tool, object{"file_path": call.path, "old_string": "{}", "new_string": "[]"})
+		if (got.Decision == "deny") != (call.want == "deny") {
+			t.Errorf("%s %q: want %s, got %+v", call.tool, call.path, call.want, got)
+		}
+	}
+	expect(t, c.call("replace", object{"file_path": "new", "old_string": "", "new_string": "text"}).Decision, "!deny")
+	expect(t, converse(w, "codex").call("view_image", object{"path": "spaced "}).Decision, "deny")
 }
 
 func TestRootCannotSearchTheSystemsSecrets(t *testing.T) {
