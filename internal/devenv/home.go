@@ -46,6 +46,8 @@ type treatment struct {
 	noteIfWorkspace func(path string)
 	// unsearched names the directories whose links are left alone.
 	unsearched []string
+	// inSystem, if set, reports whether to follow a link to this file or folder of the system.
+	inSystem func(paths.Resolved) bool
 }
 
 // FindHome tells the planner of the user's credentials and settings: in the homes, where
@@ -66,6 +68,7 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 		cover:           h.withhold,
 		noteIfWorkspace: func(path string) { noteIfWorkspace("read", event.WorkspaceIsCredentials, path) },
 		unsearched:      []string{"plugins"}, // programs, which a project may build
+		inSystem:        h.mayBeUsersCredential,
 	}
 	maybeCredentials := treatment{cover: h.withholdIfCredential, noteIfWorkspace: func(string) {}}
 	settings := treatment{cover: h.guard, noteIfWorkspace: func(path string) {
@@ -134,6 +137,17 @@ func (h *homeScan) keepTurns(path string) {
 	for _, turn := range protect.ForTurns(paths.Disk, path, h.draft.Resolve(path)) {
 		h.draft.Guard(turn)
 	}
+}
+
+// mayBeUsersCredential tells what a user keeps in /opt from the system's files and the programs
+// that commands need.
+func (h *homeScan) mayBeUsersCredential(found paths.Resolved) bool {
+	isProgram := found.Is(unix.S_IFREG) && found.Mode&0o111 != 0
+	isInstallation := paths.Exists(found.Path + "/bin")
+	if isProgram || isInstallation || !found.Exists() {
+		return false
+	}
+	return paths.Within(paths.Parent(found.Path), h.draft.Resolve("/opt").Path)
 }
 
 // withholdIfCredential cannot ask whether the file is shown, as a toolchain may yet bring it in.
@@ -233,7 +247,7 @@ func (h *homeScan) findLinks(dir string, depth int, t treatment) {
 }
 
 // followLink treats what a link leads to, even if that is missing, as a command could make it.
-// It leaves out the system, devices and sockets.
+// It leaves out devices, sockets and most of the system.
 func (h *homeScan) followLink(link string, depth int, t treatment) {
 	found := h.draft.Resolve(link)
 	isOrdinary := !found.Exists() || found.IsDir() || found.Is(unix.S_IFREG)
@@ -242,7 +256,9 @@ func (h *homeScan) followLink(link string, depth int, t treatment) {
 	}
 	t.noteIfWorkspace(link)
 	inSystem := h.draft.Spec().Mounts.At(found.Path).Cause == spec.System
-	if inSystem || !h.standsApart(link) {
+	followsThere := inSystem && t.inSystem != nil && t.inSystem(found)
+	isLeftOut := inSystem && !followsThere
+	if isLeftOut || !h.standsApart(link) {
 		return
 	}
 	t.cover(link)

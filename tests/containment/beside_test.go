@@ -152,7 +152,8 @@ func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 	}
 	each(t, func(t *testing.T, w *world) {
 		files := []string{"shop/src/main.c", "site/.env", "site/a/b/c/.env", "team/api/prod.env", "sdk/.env", "sdk/a/b/c/.env", "me/notes", "account/notes", "other/notes",
-			"deploy/.bash_history", "git/app.git/HEAD", "git/app.git/objects/a", "git/app.git/refs/a", "stack/.env", "stack/api/main.c"}
+			"deploy/.bash_history", "git/app.git/HEAD", "git/app.git/objects/a", "git/app.git/refs/a", "stack/.env", "stack/api/main.c",
+			"keys/aws", "keys/kube/config"}
 		script := ""
 		for _, file := range files {
 			w.Write(w.Root+"/opt/"+file, secret)
@@ -169,6 +170,7 @@ func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 		}
 		w.Write(w.Root+"/opt/sdk/bin/sdk", "#!/bin/sh\necho it works")
 		putOnPath(w, "/opt/sdk/bin")
+		w.Outside("cd " + w.Root + "/opt; cd me; mkdir .aws .kube .docker; ln -s /opt/keys/aws .aws; ln -s /opt/keys/kube .kube; ln -s /opt/sdk/bin/sdk .docker; ln -s /opt/sdk .docker/all")
 		w.Env = append(w.Env, "HOME=/opt/me")
 		passwd := w.Write(w.Root+"/passwd", fmt.Sprintf("me:x:%d:%[1]d::/opt/account:/bin/sh\n", w.UID))
 		run := func(command ...string) jailtest.Output {
