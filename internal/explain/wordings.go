@@ -174,7 +174,7 @@ var wordings = []phrase{
 	{spec.HiddenInWritable, "hidden files in a writable folder, such as .env, can be read"},
 	{spec.ModesAndTimes, "the modes and times of files outside can be changed"},
 	{spec.Truncation, "below Landlock ABI 3 those files can be truncated"},
-	{spec.SettingsWritable, "existing settings and hooks can be changed; new ones are still moved out"},
+	{spec.SettingsWritable, "settings and hooks can be changed, or added to a folder such as .git/hooks; other new ones are still moved out"},
 	{spec.OthersEnvironment, "other processes' variables can be read in /proc"},
 	{spec.HostSockets, "the host's unix sockets can be reached"},
 	{spec.SocketInGrant, "below Landlock ABI 9, a host socket in a granted folder can be reached"},
