@@ -304,9 +304,11 @@ func (p *planner) vetConfig(gitDir, path string, s *step, hazard *git.Hazard) {
 		isOurs := c.Section == "branch" && ours["refs/heads/"+c.Subsection]
 		harmless := c.Harmless(repo, func(path string) bool { return workspace.IsVetted(path, p.jailsOwn) })
 		if isShared && len(c.Was) > 0 && !isOurs { // another worktree may have set it
-			if harmless { // another's name may hold a credential
-				p.left = append(p.left, Left{gitDir, Shared, c.FullKey(), shownValue(c)})
+			left := Left{gitDir, Shared, c.Key(), ""} // a command line or a subsection may hold a credential
+			if harmless {
+				left.Ref, left.Was = c.FullKey(), shownValue(c)
 			}
+			p.left = append(p.left, left)
 			return true
 		}
 		if !harmless && len(c.Values) > 0 {

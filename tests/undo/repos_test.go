@@ -83,3 +83,13 @@ func TestASettingThatAnotherWorktreeSharesIsToldAsLeft(t *testing.T) {
 	undo(w).OK().Says("left as it is: remote.up.url (it was /mine): another worktree")
 	w.Outside("git config remote.up.url").Says("/theirs")
 }
+
+func TestASharedSettingThatRunsAProgramIsToldAsLeft(t *testing.T) {
+	w := newProject(t)
+	const rewrite = "url.https://me:made-up-token@example.com/.insteadOf"
+	w.Outside("git worktree add -q ../linked; git config core.editor 'vi made-up'; git config " + rewrite + " a")
+	run(w, "touch new")
+	w.Outside("git config core.editor other; git config " + rewrite + " b")
+	undo(w).OK().Says("left as it is: core.editor: another worktree", "left as it is: 'url.*.insteadof': another").Omits("made-up")
+	w.Outside("git config core.editor").Says("other")
+}
