@@ -3,6 +3,7 @@ package named
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -45,5 +46,30 @@ func TestTheNextRunTellsWhatNobodyHeard(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestTheNextRunTellsWhatAKilledClientMissed(t *testing.T) {
+	w := newWorld(t)
+	client := w.Start("jail", "run", "--name", "dev", "--", "sh", "-c", "echo obey >AGENTS.md; echo ready; sleep 60").Expect("ready")
+	_ = client.Process.Kill()
+	client.Finish().Omits("AGENTS.md")
+	jailtest.Eventually(t, "the note is kept", func() bool {
+		kept, _ := filepath.Glob(w.Path("~/.local/state/jail/log/*/untold-v1/[^.]*"))
+		return len(kept) > 0
+	})
+	w.Inside("true").OK().Says("earlier, in a named sandbox", "AGENTS.md changed")
+	w.Inside("true").OK().Omits("AGENTS.md")
+}
+
+func TestANamedSandboxTellsOnceWhatAKilledRunLeft(t *testing.T) {
+	w := newWorld(t)
+	run := w.Start("jail", "run", "--", "sh", "-c", "echo ready; sleep 60").Expect("ready")
+	_ = run.Process.Kill()
+	run.Finish()
+	w.Write(".mcp.json", "{}")
+	told := w.join("true").OK().Stderr + w.Jail("stop", "dev").OK().Stderr + w.Inside("true").OK().Stderr
+	if strings.Count(told, ".mcp.json appeared") != 1 {
+		t.Errorf("jail should tell once, and said:\n%s", told)
 	}
 }
