@@ -295,6 +295,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 	}
 	s.log.add(nil, notes...)
 	s.log.deliver()
+	s.guard.ForgetKilledRuns()
 	return nil
 }
 

@@ -34,8 +34,8 @@ type Guard struct {
 	unmark            func(recorded bool)
 	logRead           int64
 	pace              pace
-	// killedIndexes lists the work trees that await VetKilledIndexes.
-	killedIndexes []string
+	// killed awaits VetKilledIndexes and ForgetKilledRuns.
+	killed killedRuns
 	// asleep is nil unless the sandbox can tell. usersSettings holds the settings that were made meanwhile.
 	asleep history.Asleep
 	// copiedOut is when jail last wrote a command's files to the host, which it may do during a sleep.
@@ -87,16 +87,17 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 	g.configs.jailsOwn = []string{view.options.Caller.StateDir, view.options.Caller.CacheDir}
 	g.writes = slices.ContainsFunc(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() })
 	if g.writes && g.store.State != "" {
-		var left []string
 		roots := writtenBy(s)
-		left, g.killedIndexes, g.afterKill = g.store.claimKilledRuns(view, roots)
-		for _, path := range left {
+		g.killed = g.store.findKilledRuns(s, view, roots)
+		g.afterKill = g.killed.inWorkspace
+		for _, path := range g.killed.left {
 			events = append(events, event.Note(event.LeftByKilledRun, path, ""))
-			if !slices.Contains(view.found.Instructions, path) || slices.Contains(view.settings, path) {
+			_, isProtected := s.Protector(path)
+			if isProtected || !slices.Contains(view.found.Instructions, path) || slices.Contains(view.settings, path) {
 				events = append(events, event.Gap("protect", event.LeftByKilledRun, path))
 			}
 		}
-		g.unmark = g.store.markRun(roots, view.places())
+		g.unmark = g.store.markRun(roots, view.places(s))
 	}
 	return g, events
 }

@@ -71,40 +71,54 @@ func (s Store) newMarker(root string, places []byte) (name string, fd int, err e
 // passOn leaves a killed run's marker for a part of its directory that this run does not search.
 func (s Store) passOn(run markedRun, part string) {
 	places := strings.Join(slices.Collect(maps.Keys(run.places)), "")
+	if run.mayHaveBrought(part) {
+		places += topMoved
+	}
 	if name, fd, err := s.newMarker(part, []byte(places)); err == nil {
 		_ = os.Chtimes(name, time.Time{}, time.Unix(0, int64(run.since)))
 		unix.Close(fd)
 	}
 }
 
-// claimKilledRuns returns what runs that were killed may have left in some roots, the work trees
-// whose index they may have written, and whether one of them could write in the workspace.
-func (s Store) claimKilledRuns(v *View, roots []string) (found, trees []string, killed bool) {
+// killedRuns is what a run has to tell of those that were killed.
+type killedRuns struct {
+	// left lists what they may have left, and trees the work trees whose index they may have written.
+	left, trees []string
+	// inWorkspace says that one of them could write in the workspace.
+	inWorkspace bool
+	// forget holds the steps that keep later runs from telling the same.
+	forget []func()
+}
+
+// findKilledRuns reads the markers that are news in some roots.
+func (s Store) findKilledRuns(planned *spec.Spec, v *View, roots []string) (k killedRuns) {
 	markers, _ := paths.List(s.State+"/runs", maxEntries)
 	hidden := v.hiddenByPolicy()
 	for _, marker := range markers {
-		run, ok := claim(s.State+"/runs/"+marker.Name, roots, hidden, v.known)
-		if !ok {
+		run, forget := claim(s.State+"/runs/"+marker.Name, roots, hidden, v.known)
+		if forget == nil {
 			continue
 		}
-		for _, part := range paths.Under(hidden, run.dir) {
-			if hidToo := run.places[placeOf(part)]; !hidToo {
-				s.passOn(run, part)
+		k.forget = append(k.forget, func() {
+			for _, part := range paths.Under(hidden, run.dir) {
+				if hidToo := run.places[placeOf(part, asHidden)]; !hidToo {
+					s.passOn(run, part)
+				}
 			}
-		}
-		inWorkspace := paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)
+		}, forget)
 		inReach := func(path string) bool { return paths.Within(s.Workspace, run.dir) || run.reached(path) }
-		found = append(found, where(v.leftovers(run), inReach)...)
+		k.left = append(k.left, where(v.leftovers(planned, run), inReach)...)
 		for tree, repo := range v.found.Repos {
-			if file := repo.GitDir + "/index"; run.changed(file) && inReach(file) {
-				trees = append(trees, tree)
+			if run.changedIndex(repo.Repo) && inReach(repo.GitDir+"/index") {
+				k.trees = append(k.trees, tree)
 			}
 		}
-		killed = killed || inWorkspace
+		k.inWorkspace = k.inWorkspace || paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)
 	}
-	slices.Sort(found)
-	slices.Sort(trees)
-	return slices.Compact(found), slices.Compact(trees), killed
+	slices.Sort(k.left)
+	slices.Sort(k.trees)
+	k.left, k.trees = slices.Compact(k.left), slices.Compact(k.trees)
+	return k
 }
 
 // readMarker returns a marker's run, and whether that is over. Its dir is "" unless the marker
@@ -147,29 +161,38 @@ func (v *View) indexAwaitsSweep(repo git.Repo) bool {
 			return false
 		}
 		inReach := paths.Within(repo.Tree, run.dir) || paths.Within(file, run.dir)
-		return inReach && run.changed(file)
+		return inReach && run.changedIndex(repo)
 	})
 }
 
-// claim returns a run that is over, and whether that is news in one of the roots.
-// It removes the marker, unless a run elsewhere, or one that hides less, has yet to read it.
-func claim(marker string, roots, hidden []string, k *known) (run markedRun, isNews bool) {
+// claim returns a run that is over. If that is news in one of the roots, it also returns what makes
+// it old: that removes the marker, unless a run elsewhere, or one that hides less, has yet to read it.
+func claim(marker string, roots, hidden []string, k *known) (run markedRun, forget func()) {
 	run, isOver := readMarker(marker)
-	if !isOver {
-		return run, false
-	}
-	dir, written := run.dir, run.dir != ""
-	abandoned := run.isEmpty && time.Since(time.Unix(0, int64(run.since))) > time.Minute
-	inside := written && paths.WithinAny(dir, roots) && !paths.WithinAny(dir, hidden)
-	gone := written && !paths.Exists(dir)
-	if abandoned || inside || gone {
-		isNews = unix.Unlink(marker) == nil && inside
-	} else if written {
-		for _, root := range paths.Under(roots, dir) {
-			_, was := k.get(root, toldKilled, marker)
-			k.set(root, toldKilled, marker, "")
-			isNews = isNews || !was
+	remove := func() { _ = unix.Unlink(marker) }
+	switch {
+	case !isOver:
+	case run.dir == "":
+		if run.isEmpty && time.Since(time.Unix(0, int64(run.since))) > time.Minute {
+			remove()
+		}
+	case paths.WithinAny(run.dir, roots) && !paths.WithinAny(run.dir, hidden):
+		return run, remove
+	case !paths.Exists(run.dir):
+		remove()
+	default:
+		untold := where(paths.Under(roots, run.dir), func(root string) bool {
+			_, isTold := k.get(root, toldKilled, marker)
+			return !isTold
+		})
+		if len(untold) > 0 {
+			return run, func() {
+				for _, root := range untold {
+					k.set(root, toldKilled, marker, "")
+				}
+				k.save()
+			}
 		}
 	}
-	return run, isNews
+	return run, nil
 }

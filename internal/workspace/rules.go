@@ -18,7 +18,8 @@ import (
 )
 
 // A rule names one kind of thing that may not be left in the granted directories. A run's sweep
-// and an Exposure find the same paths, and differ in how they tell what is the user's.
+// and an Exposure find the same paths, as does the run after a kill. They differ in how they tell
+// what is the user's.
 type rule struct {
 	find func(search) []string
 	// vet deals with such a path in a run's sweep, and remedies says what an Exposure does about it.
