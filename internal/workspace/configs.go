@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -32,6 +33,8 @@ type configCopies struct {
 	told map[string]string
 	// unheard says that nobody reads what is told, as after a kill. A change of address is then held.
 	unheard bool
+	// merges, if set, records each merge, so that the next run does not take it for a command's work.
+	merges *known
 }
 
 // The bounds on what is merged. jail must be able to read the result in later runs.
@@ -132,7 +135,13 @@ func (c *configCopies) merge(config string, changes []git.Change, k *keeper, arg
 		if len(passed) == 0 {
 			return nil
 		}
-		return overwrite(dir, name, []byte(edited))
+		before := index.StampOf(config).Changed
+		if err := overwrite(dir, name, []byte(edited)); err != nil || c.merges == nil {
+			return err
+		}
+		c.merges.set(everywhere, rescuerMerged, config, fmt.Sprint(mergedVersion(config, []byte(edited)), before))
+		c.merges.save()
+		return nil
 	})
 	if err != nil {
 		return changes

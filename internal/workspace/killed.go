@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -151,13 +153,32 @@ func (v *View) leftovers(s *spec.Spec, r markedRun) (found []string) {
 		for _, path := range rule.find(search) {
 			moved := r.moved(path)
 			for _, remedy := range rule.remedies(search, path) {
-				if moved || r.changed(remedy.path) {
+				written := r.changed(remedy.path) && !v.onlyRescuerChanged(remedy.path, r)
+				if written || moved {
 					found = append(found, remedy.path)
 				}
 			}
 		}
 	}
 	return where(found, paths.Exists)
+}
+
+// mergedVersion stands for a config file as it is, if it has this content.
+func mergedVersion(config string, content []byte) string {
+	return formatStamp(index.StampOf(config)) + contentDigest(config, content) + " "
+}
+
+// onlyRescuerChanged reports whether a config file is as a rescuer's merge left it, and was
+// unchanged from the run's start until that merge.
+func (v *View) onlyRescuerChanged(config string, r markedRun) bool {
+	fact, ok := v.known.get(everywhere, rescuerMerged, config)
+	if !ok || len(paths.Resolve(config).Links) > 0 {
+		return false
+	}
+	content, _ := paths.ReadSmall(config)
+	before, isSame := strings.CutPrefix(fact, mergedVersion(config, content))
+	changed, err := strconv.ParseInt(before, 10, 64)
+	return isSame && err == nil && !r.since.Reached(changed)
 }
 
 // VetKilledIndexes looks at the indexes that a killed run may have written, as its last sweep

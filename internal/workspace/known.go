@@ -41,6 +41,7 @@ const (
 	restored        = "r" // what the user put back from the held files, with the time and a digest of its content
 	lendsObjects    = "a" // another repository's objects that the user's clone borrows, with the identity of that clone
 	toldKilled      = "k" // the marker of a killed run around this folder, which a run here has told of
+	rescuerMerged   = "j" // a config file, with its mergedVersion and its change time before that merge
 )
 
 // The reasons to cover more, each with its proofOf.

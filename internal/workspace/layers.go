@@ -311,7 +311,7 @@ func Rescue(s *spec.Spec, private *os.Root, stateDir, cacheDir string) {
 	isEmptyDir := func(c change) bool { return !c.deletes && c.info.IsDir() }
 	changes, _ := privateChanges(s, private, moves{}.now)
 	k.keepOut(private, slices.DeleteFunc(changes, isEmptyDir))
-	configs := configCopies{jailsOwn: []string{stateDir, cacheDir}, unheard: true}
+	configs := configCopies{jailsOwn: []string{stateDir, cacheDir}, unheard: true, merges: newKnown(stateDir)}
 	configs.settle(s, private, &k, nil, true, moves{}.now)
 	k.batch.Close()
 }

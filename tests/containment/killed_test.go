@@ -233,3 +233,31 @@ func TestARunAroundAKilledOneTells(t *testing.T) {
 	w.Inside("true").OK().Says("sub/x/.mcp.json appeared").Omits(".git/")
 	w.Inside("true", "--workspace", w.Path("sub")).OK().Omits("killed")
 }
+
+func TestTheRescuersOwnMergeIsNoLeftover(t *testing.T) {
+	for name, c := range map[string]struct {
+		before, after string
+		warns         bool
+	}{
+		"alone":              {},
+		"after a change":     {before: "git config core.fsmonitor x", warns: true},
+		"and a later change": {after: "git config core.fsmonitor x", warns: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			settle()
+			r := w.Start("jail", "run", "--", "sh", "-ec", "git config pull.rebase true; sleep .2; echo ready; sleep 60").Expect("ready")
+			_ = r.Process.Signal(syscall.SIGSTOP)
+			w.Outside(c.before)
+			_ = r.Process.Kill()
+			r.Finish()
+			jailtest.Eventually(t, "the rescuer merges", func() bool {
+				return strings.Contains(w.Read(".git/config"), "rebase") && !w.Exists(".git/config.lock")
+			})
+			w.Outside(c.after)
+			if out := w.Inside("true").OK(); strings.Contains(out.Stderr, ".git/config appeared") != c.warns {
+				t.Errorf("want a warning: %v, and got %v", c.warns, out)
+			}
+		})
+	}
+}
