@@ -5,11 +5,11 @@ package containment
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/jail/jail/internal/jailtest"
+	"github.com/jail/jail/internal/state"
 )
 
 // reported runs a script inside, and also returns its report.
@@ -60,13 +60,10 @@ func TestADamagedIndexHidesNoLess(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		prepare(w, "seq -f p%g 100 | xargs mkdir; put p77/.env "+secret)
 		w.Inside("true").OK()
-		stored, _ := filepath.Glob(w.Path("~/.local/state/jail/workspaces/*/index"))
-		if len(stored) != 1 {
-			t.Fatalf("the stored indexes are %q", stored)
-		}
-		sound := w.Read(stored[0])
+		stored := "~/.local/state/jail/workspaces/" + state.Key(w.Workspace) + "/index" // a project on PATH has its own
+		sound := w.Read(stored)
 		for _, damaged := range []string{"", sound[:len(sound)/2], strings.Replace(sound, ".env", ".xxx", 1)} {
-			w.Write(stored[0], damaged)
+			w.Write(stored, damaged)
 			unseen(w, "cat p77/.env")
 		}
 		w.Outside("rm -r ~/.local/state/jail")
