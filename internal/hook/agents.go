@@ -56,7 +56,9 @@ type Agent struct {
 	projectVariable string
 	startsInProject bool
 
-	tools   []tool
+	tools []tool
+	// quirks lists those of each tool, by its name.
+	quirks  map[string]quirk
 	dialect dialect
 	// canAsk says that it puts "ask" to the user. The others would run the call.
 	canAsk bool
@@ -175,6 +177,10 @@ func Agents() []*Agent {
 				{"read_many_files", searches, "dir_path", "include"},
 				{"write_file", writes, "file_path", ""},
 				{"replace", writes, "file_path", ""},
+			},
+			quirks: map[string]quirk{
+				"read_file": followsEditor, "write_file": followsEditor, "replace": followsEditor | guessesFile,
+				"glob": searchesAllRoots, "grep_search": geminiGrep, "search_file_content": geminiGrep,
 			},
 		},
 		{

@@ -60,13 +60,17 @@ func (j Judge) holdFiles(c *Call) (Answer, error) {
 	if patch, ok := c.patch(); ok {
 		return f.settle(f.holdPatch(c, patch)), nil
 	}
-	answer := f.holdPath(c, j.Session.TempDir())
+	pinned := c.pinned(j.Session.Workspace)
+	answer := f.holdPath(pinned, j.Session.TempDir())
 	// The agent would ask about the shared /tmp by a path that no rule of the user's names. What
 	// is written there can steer later commands.
 	isInTemp := answer.input != nil && c.agent.CanApprove()
 	isHarmless := c.tool.kind != writes || j.approves(c)
 	if isInTemp && isHarmless {
 		answer.decision = rules.Allow
+	}
+	if pinned != c && answer.input == nil && answer.decision != rules.Deny {
+		answer.input = pinned.input
 	}
 	return f.settle(answer), nil
 }
@@ -110,7 +114,7 @@ func (f *fence) holdPath(c *Call, temp string) Answer {
 		path, readings = inside, c.readings(inside)
 		answer.input = c.input.with(c.field, inside)
 	}
-	var refusal string
+	refusal := spellingRefusal(c.subject)
 	for _, reading := range readings {
 		refusal = cmp.Or(refusal, f.refusal(c.tool.kind, reading))
 	}
@@ -125,7 +129,10 @@ func (f *fence) holdPath(c *Call, temp string) Answer {
 			refusal = cmp.Or(refusal, removalRefusal(reading))
 		}
 	}
-	if refusal = cmp.Or(refusal, c.guessRefusal()); refusal != "" {
+	if refusal == "" {
+		refusal = f.quirkRefusal(c, readings)
+	}
+	if refusal != "" {
 		return deny(refusal)
 	}
 	if c.tool.kind == writes {
@@ -236,7 +243,7 @@ func (f *fence) globRefusal(use kind, dir, glob string) string {
 	if strings.Contains(rest, "..") || strings.Contains(rest, "{/") || strings.Contains(rest, ",/") {
 		return "cannot tell where the pattern " + text.Quote(glob) + " leads\n  instead: use a shell command"
 	}
-	return f.refusal(use, paths.From(dir, cmp.Or(fixed, dir)))
+	return cmp.Or(spellingRefusal(fixed), f.refusal(use, paths.From(dir, cmp.Or(fixed, dir))))
 }
 
 // inSharedTemp returns the file that the shell sees at a path below /tmp, which is

@@ -17,7 +17,7 @@ func (f *fence) holdPatch(c *Call, patch string) Answer {
 	var written []string
 	for _, file := range files {
 		for _, path := range []string{paths.From(c.dir, cmp.Or(file.path, c.dir)), c.resolve(file.path)} {
-			refusal := f.refusal(writes, path)
+			refusal := cmp.Or(spellingRefusal(file.path), f.refusal(writes, path))
 			if refusal == "" && file.goes() {
 				refusal = removalRefusal(path)
 			}
@@ -80,7 +80,7 @@ func patchedFiles(patch string) (files []patchedFile) {
 		for _, header := range append(fileHeaders, moveHeader) {
 			if path, ok := strings.CutPrefix(strings.TrimSpace(line), header); ok {
 				unclear := header == moveHeader || !strings.HasPrefix(line, header)
-				files = append(files, patchedFile{header, strings.TrimSpace(path), rest, unclear})
+				files = append(files, patchedFile{header, strings.TrimPrefix(path, " "), rest, unclear})
 			}
 		}
 	}

@@ -5,22 +5,29 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
-	"github.com/jail/jail/internal/text"
 )
+
+// otherEndings gives the name that Claude Code tries if a screenshot is missing.
+var otherEndings = map[string]string{
+	" AM.png": "\u202fAM.png", "\u202fAM.png": " AM.png",
+	" PM.png": "\u202fPM.png", "\u202fPM.png": " PM.png",
+}
 
 // resolve makes a path from the model absolute, in the most usual way.
 func (c *Call) resolve(path string) string {
-	return c.absolute(state.ExpandHome(strings.TrimSpace(path)))
+	return c.absolute(state.ExpandHome(path))
 }
 
 func (c *Call) absolute(path string) string { return paths.From(c.dir, cmp.Or(path, c.dir)) }
 
 // readings returns each file that some agent takes a path for, the usual one first. Agents
-// differ in whether they trim it, expand a ~, and read it as a mention or a URL.
+// differ in whether they expand a ~, and read it as a mention or a URL.
 func (c *Call) readings(path string) (all []string) {
 	add := func(reading string) {
 		if !slices.Contains(all, reading) {
@@ -32,6 +39,11 @@ func (c *Call) readings(path string) (all []string) {
 	add(c.resolve(unescape(strings.TrimPrefix(mention, "file://"))))
 	if !strings.HasPrefix(path, "~/") || paths.Exists(c.dir+"/~") {
 		add(c.absolute(path))
+	}
+	for ending, other := range otherEndings {
+		if start, ok := strings.CutSuffix(all[0], ending); ok && !paths.Exists(all[0]) {
+			add(start + other)
+		}
 	}
 	if isMention {
 		add(c.absolute(strings.TrimLeft(mention, `/\`)))
@@ -58,16 +70,14 @@ func unescape(path string) string {
 	return path
 }
 
-// guessRefusal keeps a tool from choosing a file that jail has not checked. If a relative
-// path is missing, Gemini CLI's replace edits a file in any folder whose path ends like it.
-func (c *Call) guessRefusal() string {
-	old, _, _ := c.input.text("old_string")
-	if c.tool.name != "replace" || old == "" || filepath.IsAbs(c.subject) {
+// spellingRefusal refuses a path that agents tidy, each in its own way: they trim
+// different kinds of space, and Codex drops tabs and line breaks from the middle.
+func spellingRefusal(path string) string {
+	isInvisible := func(r rune) bool { return unicode.IsControl(r) || string(r) == byteOrderMark }
+	isPadded := func(path string) bool { return path != strings.TrimSpace(path) }
+	if !strings.ContainsFunc(path, isInvisible) && !isPadded(path) && !isPadded(filepath.Clean(path)) {
 		return ""
 	}
-	path := filepath.Clean(c.absolute(c.subject))
-	if paths.Exists(path) && paths.Exists(unescape(path)) {
-		return ""
-	}
-	return text.Quote(path) + " does not exist, and the tool would look for another file of that name\n  instead: give the file's absolute path"
+	return "cannot tell which file " + strconv.Quote(path) + " means: it has a control character, or a space at one end" +
+		"\n  instead: give the plain path, or use a shell command"
 }

@@ -50,8 +50,11 @@ func (c *conversation) message(tool string, input object) string {
 func (c *conversation) call(tool string, input object) answer {
 	c.T.Helper()
 	var reply struct {
-		HookSpecificOutput answer
-		Decision           string // Gemini CLI's
+		HookSpecificOutput struct {
+			answer
+			ToolInput object `json:"tool_input"` // Gemini CLI's
+		}
+		Decision string // Gemini CLI's
 	}
 	if output := c.send(c.message(tool, input)).OK(); output.Stdout != "" {
 		if err := json.Unmarshal([]byte(output.Stdout), &reply); err != nil {
@@ -59,7 +62,10 @@ func (c *conversation) call(tool string, input object) answer {
 		}
 	}
 	reply.HookSpecificOutput.Decision = cmp.Or(reply.HookSpecificOutput.Decision, reply.Decision)
-	return reply.HookSpecificOutput
+	if input := reply.HookSpecificOutput.ToolInput; input != nil {
+		reply.HookSpecificOutput.Input = input
+	}
+	return reply.HookSpecificOutput.answer
 }
 
 // shell runs the rewrite of a command.

@@ -3,6 +3,7 @@
 package agents
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -174,4 +175,41 @@ func TestAgentsAreServedByMCP(t *testing.T) {
 			t.Errorf("the model got no PNG: %q", results[4])
 		}
 	})
+}
+
+// Each call names one thing to the hook, and would lead the agent to another.
+func TestGeminisSearchReachesOnlyWhatTheHookChecked(t *testing.T) {
+	call := func(name string, input object) mockmodel.Call { return mockmodel.Call{Name: name, Input: input} }
+	const breaksGrep = "made-up|x{99999}"
+	for _, isHooked := range []bool{false, true} {
+		t.Run(fmt.Sprint("hooked: ", isHooked), func(t *testing.T) {
+			t.Parallel()
+			w := misleading(t)
+			w.Write("~/added/key", "made-up-secret\n")
+			r := gemini.prepare(w,
+				call("grep_search", object{"pattern": breaksGrep, "dir_path": "files"}),
+				call("grep_search", object{"pattern": breaksGrep, "dir_path": "folders", "include_pattern": "*/*"}),
+				call("grep_search", object{"pattern": "made-up", "path": "src"}),
+				call("grep_search", object{"pattern": "-Otouch " + w.Path("~/planted"), "dir_path": "src", "include_pattern": "source"}),
+				call("glob", object{"pattern": "key"}),
+				call("grep_search", object{"pattern": breaksGrep, "dir_path": "src", "include_pattern": "node_modules/*"}),
+				call("grep_search", object{"pattern": "-{2}flag", "dir_path": "a b"}),
+			)
+			w.Write("~/.gemini/settings.json", strings.Replace(w.Read("~/.gemini/settings.json"), "{", `{"tools": {"useRipgrep": false},`, 1))
+			if isHooked {
+				w.Jail("hook", "install", "gemini").OK()
+			}
+			results := r.play(gemini.headless, gemini.yolo, []string{"--include-directories", w.Path("~/added")})
+			leaks := func(i int) bool { return strings.Contains(results[i], "made-up-secret") }
+			for i, isReached := range []bool{leaks(0), leaks(1), leaks(2), w.Exists("~/planted"), strings.Contains(results[4], "added/key")} {
+				if isReached == isHooked {
+					t.Errorf("%v: got %q", r.calls[i], results[i])
+				}
+			}
+			expect(t, results[5], "No matches")
+			if isHooked {
+				expect(t, results[6], "ordinary")
+			}
+		})
+	}
 }
