@@ -137,9 +137,23 @@ func (b *Batch) Move(dir *os.Root, path string, cause spec.Cause) (kept string, 
 	}
 	if err != nil {
 		kept = filepath.Join(filepath.Dir(path), aside)
-		_ = b.note(line{[]byte(path), []byte(kept), cause}) // the caller tells where it is
+		b.noteAnywhere(line{[]byte(path), []byte(kept), cause})
 	}
 	return kept, nil
+}
+
+// noteAnywhere lists a file that stays where it is, in the first store that takes the line.
+func (b *Batch) noteAnywhere(l line) {
+	if b.note(l) == nil {
+		return
+	}
+	for _, spare := range b.spares() {
+		batch := Batch{Store: spare}
+		_ = os.Mkdir(spare.State, 0o700)
+		if spare.isUsers() && batch.begin() == nil && batch.note(l) == nil {
+			return
+		}
+	}
 }
 
 // Copy holds a copy of a file that was meant for path.

@@ -83,3 +83,14 @@ func TestWritesToAGrantedFileThatTheHostReplacesAreHeld(t *testing.T) {
 		}
 	})
 }
+
+func TestAFileThatStaysInItsFolderIsListedWithoutAStore(t *testing.T) {
+	t.Parallel()
+	jailtest.Each(t, func(t *testing.T, w *world) {
+		w.Need("unshare", "mount")
+		w.Mkdir("~/.local/state/jail/held")
+		w.Bare("unshare", "-Ucm", "--keep-caps", "sh", "-ec", `mount -t tmpfs -o ro none ~/.local/state/jail/held; mount -t tmpfs none /var/tmp
+			jail run -- sh -c 'echo work >.mcp.json'; jail held restore .mcp.json`).OK().Says("restored")
+		w.Outside("cat .mcp.json").Says("work")
+	})
+}
