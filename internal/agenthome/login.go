@@ -3,6 +3,7 @@ package agenthome
 import (
 	"bytes"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 
@@ -14,6 +15,22 @@ import (
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/workspace"
 )
+
+// HideLogins takes back a profile's unhiding of each login that the policy also hides. A
+// second entry for the same file is the user's own, and stays. Paths count as in place.
+func (r Request) HideLogins(policy spec.Policy, place *spec.Spec) spec.Policy {
+	real := func(value string) string { return paths.Resolve(place.Absolute(value)).Path }
+	for _, a := range named(r.Names) {
+		login := "~/" + a.login
+		hides := func(value string) bool {
+			return paths.Within(real(login), real(value)) || paths.Within(real(filepath.Dir(login)), real(value))
+		}
+		if i := slices.Index(policy.Unhide, login); i >= 0 && slices.ContainsFunc(policy.Hide, hides) {
+			policy.Unhide = slices.Delete(slices.Clone(policy.Unhide), i, i+1)
+		}
+	}
+	return policy
+}
 
 // findLogin hands the login over only where the policy unhides it.
 func (s *setup) findLogin() {

@@ -96,6 +96,7 @@ func (c Config) input(host spec.Host, secretPlanner *secrets.Planner) (plan.Inpu
 		}
 		dir = paths.From(cwd, dir)
 	}
+	policy = c.Agents.HideLogins(policy, &spec.Spec{Home: state.Home(getenv), Project: dir})
 	return withWritten(plan.Input{Policy: policy, Host: host, FS: paths.Disk, Harmless: names.HarmlessVariables, Caller: plan.Caller{
 		Dir: dir, Environ: c.Environ, Home: state.Home(getenv), PasswdHome: state.PasswdHome(),
 		ConfigDir: state.Config(getenv), StateDir: state.State(getenv), CacheDir: state.Cache(getenv),

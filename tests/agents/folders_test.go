@@ -168,3 +168,24 @@ func TestNoLinkIsLeftAmongClaudeCodesMemory(t *testing.T) {
 	w.Outside(enter+"chmod -R u+rwx .; cat memory/plain.md; find . -type l").Says("kept", "mine.md").Omits("MEMORY.md", "other.md", "a.md", "b.md")
 	w.Jail("held").OK().Says("MEMORY.md", "a new link")
 }
+
+func TestHideKeepsTheLoginOut(t *testing.T) {
+	w := project(t)
+	w.Write(claudeLogin, withToken(`"made-up-secret"`))
+	w.Inside("cat "+claudeLogin, "-p", "claude").Says("made-up-secret")
+	for _, path := range []string{claudeLogin, "~/.claude"} {
+		w.Inside("echo ran; cat "+claudeLogin, "-p", "claude", "--hide", path).Says("ran").Omits("made-up-secret")
+		w.Inside("echo ran; cat "+claudeLogin, "-p", "claude", "--hide", path, "--read", "~").Says("ran").Omits("made-up-secret")
+	}
+	w.Inside("cat "+claudeLogin, "-p", "claude", "--hide", "~/.claude", "--unhide", claudeLogin).Says("made-up-secret")
+}
+
+func TestAWideGrantShowsNoLoginThatWasMadeInside(t *testing.T) {
+	w := project(t)
+	const login, search = "~/.gemini/oauth_creds.json", "echo ran; cat ~/.local/share/jail/agents/*/*/*.json"
+	w.Inside(`echo '{"access_token": "made-up-secret"}' >`+login, "-p", "gemini").OK()
+	w.Outside(search).Says("made-up-secret")
+	w.Inside(search, "--read", "~").Says("ran").Omits("made-up-secret")
+	w.Inside(search, "--write", "~").Says("ran").Omits("made-up-secret")
+	w.Inside("cat "+login, "-p", "gemini", "--read", "~/.local/share").Says("made-up-secret")
+}

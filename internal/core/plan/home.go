@@ -43,12 +43,12 @@ func (d *Draft) coverHomes() {
 	}
 }
 
-// coverOwnDirs keeps a wide grant from reaching jail's settings, trust records and
-// kept caches, in their usual places too. One that is missing is made, or the command
-// could make it.
+// coverOwnDirs keeps a wide grant from reaching jail's settings, trust records, kept caches
+// and agents' kept folders, in their usual places too. One that is missing is made, or the
+// command could make it.
 func (d *Draft) coverOwnDirs() {
 	s, caller := &d.s, d.in.Caller
-	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir, s.Home + "/.local/state/jail", s.Home + "/.cache/jail"} {
+	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir, s.Home + "/.local/state/jail", s.Home + "/.cache/jail", s.Home + "/.local/share/jail"} {
 		found := d.Resolve(dir)
 		around := s.Mounts.At(found.Path)
 		if !around.ShowsHost() {
