@@ -10,7 +10,7 @@ import (
 	"github.com/jail/jail/internal/names"
 )
 
-// MaxAbove bounds the entries that are read in a folder above a root. The manual states it.
+// MaxAbove is the most entries that a folder above a root may have. The manual states it.
 const MaxAbove = 1 << 16
 
 // addNamesOutside adds the secret and instruction files that commands can reach, though
@@ -25,7 +25,7 @@ func (w *walk) addNamesOutside() {
 	w.found.Above = map[string][]paths.Entry{}
 	for _, dir := range foldersAbove(w.scope.Roots) {
 		w.read.Add(dir)
-		w.found.Above[dir], _ = paths.List(dir, MaxAbove)
+		w.found.Above[dir], _ = paths.List(dir, MaxAbove+1)
 		for _, e := range w.found.Above[dir] {
 			if e.Type != unix.DT_LNK {
 				continue

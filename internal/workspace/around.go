@@ -91,7 +91,7 @@ func (v *View) settingsAbove(repo git.Repo, root string, findings *plan.Findings
 	found := []string{repo.Common + "/hooks"}
 	for dir := paths.Parent(root); dir != "/" && paths.Within(dir, repo.Tree); dir = paths.Parent(dir) {
 		entries := v.found.Above[dir]
-		if len(entries) == index.MaxAbove {
+		if len(entries) > index.MaxAbove {
 			addGap(findings, "protect", spec.Reason{Cause: event.NotSearched, Subject: dir})
 		}
 		for _, entry := range entries {
