@@ -66,6 +66,9 @@ func (f *policyFlags) withSaved() (*policyFlags, error) {
 	if err != nil {
 		return f, nil //nolint:nilerr // a profile may need no workspace
 	}
+	if _, err := os.Lstat(path); errors.Is(err, os.ErrPermission) { // they may hide something
+		return nil, fmt.Errorf("cannot use the saved flags in %s: %w", text.Quote(savedDir()), text.WithoutPath(err))
+	}
 	if f.inherited, err = savedAround(workspace); err != nil || !paths.Exists(path) {
 		return f, err
 	}

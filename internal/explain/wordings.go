@@ -208,6 +208,7 @@ var wordings = []phrase{
 	{event.BecameRepository, "the command made {'subject'} a repository, so it is now the workspace of every run below it; if you did not mean that, remove its .git"},
 	{event.HardLinked, "{path} has a second name, a hard link, which jail cannot cover; replace it with a copy"},
 	{event.RecordDamaged, "jail's record of what earlier runs could write was damaged, so it may trust their links and settings; to record a workspace again, run any command there"},
+	{event.RecordUnread, "jail could not read {path}, a record of earlier runs, so it may trust their links and settings; make it readable"},
 	{event.NotRecorded, "jail could not record what this run can write ({subject}), so later runs may trust it; set XDG_STATE_HOME to a writable folder"},
 	{event.HomeNotSearched, "your home's credentials and settings have over 2,048 folders, so a link from there into the sandbox may be missed; --hide or --protect what it leads to"},
 	{event.OnlyInIndex, "git's index now has a version of the protected {path} that is neither yours nor the one on disk; look before you commit or check it out"},

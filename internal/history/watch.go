@@ -51,6 +51,8 @@ type Watch struct {
 	lock    int
 	running bool
 	last    *snapshot
+	// failure says why the record could not be opened, or saved the last time.
+	failure error
 
 	asleep Asleep
 	// alone is when the last update began, if that recorded all and found no other run. markTime
@@ -110,14 +112,22 @@ func open(stateDir string, repo git.Repo) *Watch {
 	}
 	dir, err := state.MakeWorkspaceFolder(stateDir+"/workspaces", repo.Common)
 	if err != nil {
+		w.failure = err
 		return w
 	}
 	w.recordFile = dir + "/history"
 	if w.lock, err = unix.Open(dir+"/history.lock", unix.O_RDWR|unix.O_CREAT|unix.O_CLOEXEC, 0o600); err != nil {
-		w.lock = -1
+		w.lock, w.failure = -1, err
 		_ = unix.Truncate(w.recordFile, 0) // it is about to miss a run
 	}
 	return w
+}
+
+// Failure says why the record lacks what this Watch saw, or is nil.
+func (w *Watch) Failure() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.failure
 }
 
 // Resume must be called before the next command of an idle sandbox.
@@ -221,7 +231,8 @@ func (w *Watch) record(jailed, unseen bool) bool {
 	r, intact := loadRecord(w.recordFile)
 	lost := !intact && !unseen
 	r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
-	return r.save(w.recordFile) == nil
+	w.failure = r.save(w.recordFile)
+	return w.failure == nil
 }
 
 func (w *Watch) othersRunning() bool {

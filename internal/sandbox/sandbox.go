@@ -239,6 +239,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 		return err
 	}
 
+	notes = append(notes, workspace.UnreadRecord(cmp.Or(sources.written().Unread(), s.view.Unread()))...)
 	if err := sources.recordWritable(planned); err != nil && planned.Guarantees["protect"].State() != spec.Off {
 		s.log.add(nil, workspace.RecordGap(err))
 	}

@@ -67,7 +67,7 @@ func ReadWritten(getenv func(string) string) *Written {
 }
 
 func (w *Written) read(file string) {
-	if paths.Type(file) != unix.DT_REG {
+	if paths.Type(file) != unix.DT_REG && !isLocked(filepath.Dir(file)) {
 		return
 	}
 	content, err := os.ReadFile(file)
@@ -93,6 +93,15 @@ func (w *Written) read(file string) {
 	}
 }
 
+// isLocked reports whether a directory is the user's, but may not be entered.
+func isLocked(dir string) bool {
+	info := paths.Disk.Lstat(dir)
+	return info.Err == nil && int(info.UID) == os.Geteuid() && errors.Is(unix.Access(dir, unix.X_OK), unix.EACCES)
+}
+
+// Unread says why a part of the record could not be read, or is nil.
+func (w *Written) Unread() error { return w.unread }
+
 // parseMoment gives zero for a damaged one, which trusts nothing.
 func parseMoment(text string) filetime.Moment {
 	nanoseconds, _ := strconv.ParseInt(text, 10, 64)
@@ -113,8 +122,9 @@ func (w *Written) add(entry Writable) (changed bool) {
 // Record adds entries on disk. It writes only if one of them is new, and then drops
 // the paths that are gone. It fails if a part of the record could not be read, and once with ErrDamaged.
 func (w *Written) Record(entries []Writable) (err error) {
+	lacking := w.unread
 	for _, file := range w.damaged {
-		w.unread = cmp.Or(w.unread, addTo(file, nil), ErrDamaged)
+		lacking = cmp.Or(lacking, addTo(file, nil), ErrDamaged)
 	}
 	w.damaged = nil
 	entries = w.dated(entries)
@@ -126,14 +136,14 @@ func (w *Written) Record(entries []Writable) (err error) {
 		changed = known.add(entry) || changed
 	}
 	if !changed {
-		return w.unread
+		return lacking
 	}
 	for _, file := range w.files {
 		if err = addTo(file, entries); err == nil {
 			break
 		}
 	}
-	return cmp.Or(err, w.unread)
+	return cmp.Or(err, lacking)
 }
 
 // dated moves each Since back to the first record below it. A command can move a folder out

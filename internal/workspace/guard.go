@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,6 +33,7 @@ type Guard struct {
 	// before this one was killed.
 	writes, afterKill bool
 	unmark            func(recorded bool)
+	markerFailure     error
 	logRead           int64
 	pace              pace
 	// killed awaits VetKilledIndexes and ForgetKilledRuns.
@@ -97,7 +99,8 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 				events = append(events, event.Gap("protect", event.LeftByKilledRun, path))
 			}
 		}
-		g.unmark = g.store.markRun(roots, view.places(s))
+		g.unmark, g.markerFailure = g.store.markRun(roots, view.places(s))
+		g.markerFailure = cmp.Or(g.markerFailure, g.killed.unread)
 	}
 	return g, events
 }
@@ -210,11 +213,20 @@ func (g *Guard) Sweep(s *spec.Spec, private *os.Root, idle bool, last Command) [
 		w.vetIndexes()
 	}
 	g.View.known.save()
-	if err := g.View.known.failure; err != nil && g.writes {
+	if err := g.recordFailure(); err != nil && g.writes {
 		w.tell(RecordGap(err))
 	}
 	g.configs.settle(s, private, &w.keeper, last.Args, idle, g.moves.now)
 	return append(w.keeper.events, g.gitsFailures(s, private)...)
+}
+
+// recordFailure says why one of the records could not be read or written, or is nil.
+func (g *Guard) recordFailure() error {
+	err := cmp.Or(g.View.known.failure, g.View.known.unread, g.markerFailure)
+	for _, watch := range g.watches() {
+		err = cmp.Or(err, watch.Failure())
+	}
+	return err
 }
 
 // FollowHost brings what the host has changed in git's config files into the commands' copies.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -66,6 +67,8 @@ type known struct {
 	records, unsaved map[string]map[string]string
 	// failure says why the last save left some unsaved.
 	failure error
+	// unread says why a record that may exist could not be read.
+	unread error
 }
 
 func newKnown(stateDir string) *known {
@@ -74,7 +77,8 @@ func newKnown(stateDir string) *known {
 
 func (k *known) record(owner string) map[string]string {
 	if k.records[owner] == nil {
-		k.records[owner] = k.load(owner)
+		facts, err := k.load(owner)
+		k.records[owner], k.unread = facts, cmp.Or(k.unread, err)
 	}
 	return k.records[owner]
 }
@@ -94,19 +98,26 @@ func (k *known) makeFolder(owner string) error {
 	return err
 }
 
-func (k *known) load(owner string) map[string]string {
+// Unread says why what earlier runs found could not be read, or is nil.
+func (v *View) Unread() error { return v.known.unread }
+
+// load suspects all that belongs to the owner of a damaged or unreadable record.
+func (k *known) load(owner string) (map[string]string, error) {
 	facts := map[string]string{}
 	if k.stateDir == "" || owner == "" {
-		return facts
+		return facts, nil
 	}
 	content, err := os.ReadFile(k.folderOf(owner) + "/known")
+	if errors.Is(err, unix.EACCES) && paths.Exists(k.stateDir) {
+		return map[string]string{suspected + owner: ""}, err
+	}
 	if first, ok := strings.CutPrefix(string(content), firstKnownHeader); ok {
 		for key := range strings.SplitSeq(first, "\x00") {
 			if len(key) > 1 && key[1] == '/' {
 				facts[key] = ""
 			}
 		}
-		return facts
+		return facts, nil
 	}
 	rest, ok := strings.CutPrefix(string(content), knownHeader)
 	for ok && rest != "\x00" {
@@ -116,9 +127,9 @@ func (k *known) load(owner string) map[string]string {
 		ok = ok && len(key) > 1
 	}
 	if !ok && !os.IsNotExist(err) {
-		return map[string]string{suspected + owner: ""}
+		return map[string]string{suspected + owner: ""}, nil
 	}
-	return facts
+	return facts, nil
 }
 
 func (k *known) get(owner, kind, path string) (value string, ok bool) {
@@ -245,7 +256,11 @@ func (k *known) merge(owner string, newer map[string]string) error {
 		defer lock.Close()
 		_ = unix.Flock(int(lock.Fd()), unix.LOCK_EX)
 	}
-	facts, counts := k.load(owner), map[string]int{}
+	facts, err := k.load(owner)
+	if err != nil { // a new file would forget it all
+		return err
+	}
+	counts := map[string]int{}
 	maps.Copy(facts, newer)
 	for key := range facts {
 		counts[key[:1]]++

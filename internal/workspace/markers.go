@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -36,12 +37,14 @@ func writtenBy(s *spec.Spec) []string {
 
 // markRun notes that a run is under way in some roots, until unmark is called. A marker that is
 // found unlocked tells of a run that was killed before its sweep, or could not record what that found.
-func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool)) {
+func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool), failure error) {
 	markers := map[string]int{}
 	for _, root := range roots {
-		if name, fd, err := s.newMarker(root, places); err == nil {
+		name, fd, err := s.newMarker(root, places)
+		if err == nil {
 			markers[name] = fd
 		}
+		failure = cmp.Or(failure, err)
 	}
 	return func(recorded bool) {
 		for name, fd := range markers {
@@ -50,7 +53,7 @@ func (s Store) markRun(roots []string, places []byte) (unmark func(recorded bool
 			}
 			unix.Close(fd)
 		}
-	}
+	}, failure
 }
 
 // newMarker returns a marker that is open and locked.
@@ -63,7 +66,10 @@ func (s Store) newMarker(root string, places []byte) (name string, fd int, err e
 	}
 	if err == nil {
 		_ = unix.Flock(fd, unix.LOCK_EX)
-		_, _ = unix.Write(fd, append([]byte(markerHeader+root+"\x00"), places...))
+		if _, err = unix.Write(fd, append([]byte(markerHeader+root+"\x00"), places...)); err != nil {
+			_ = unix.Unlink(name)
+			unix.Close(fd)
+		}
 	}
 	return name, fd, err
 }
@@ -88,13 +94,17 @@ type killedRuns struct {
 	inWorkspace bool
 	// forget holds the steps that keep later runs from telling the same.
 	forget []func()
+	// unread says why a marker could not be read.
+	unread error
 }
 
 // findKilledRuns reads the markers that are news in some roots.
 func (s Store) findKilledRuns(planned *spec.Spec, v *View, roots []string) (k killedRuns) {
 	markers, _ := paths.List(s.State+"/runs", maxEntries)
 	hidden := v.hiddenByPolicy()
+	k.unread = readDenied(s.State + "/runs")
 	for _, marker := range markers {
+		k.unread = cmp.Or(k.unread, readDenied(s.State+"/runs/"+marker.Name))
 		run, forget := claim(s.State+"/runs/"+marker.Name, roots, hidden, v.known)
 		if forget == nil {
 			continue
@@ -119,6 +129,14 @@ func (s Store) findKilledRuns(planned *spec.Spec, v *View, roots []string) (k ki
 	slices.Sort(k.trees)
 	k.left, k.trees = slices.Compact(k.left), slices.Compact(k.trees)
 	return k
+}
+
+// readDenied returns nil for a path that is readable or missing.
+func readDenied(path string) error {
+	if err := unix.Access(path, unix.R_OK); errors.Is(err, unix.EACCES) {
+		return err
+	}
+	return nil
 }
 
 // readMarker returns a marker's run, and whether that is over. Its dir is "" unless the marker
