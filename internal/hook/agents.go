@@ -60,6 +60,8 @@ type Agent struct {
 	// quirks lists those of each tool, by its name.
 	quirks  map[string]quirk
 	dialect dialect
+	// keepsPercent says that its tools decode no %20 in a path.
+	keepsPercent bool
 	// canAsk says that it puts "ask" to the user. The others would run the call.
 	canAsk bool
 	// permit, given the start of a rewrite, keeps it from asking about that. It is an entry of
@@ -123,7 +125,7 @@ func Agents() []*Agent {
 				{managed, "strictPluginOnlyCustomization", `"hooks"`, managedOnly},
 			},
 			projectVariable: "CLAUDE_PROJECT_DIR",
-			dialect:         claudeDialect, canAsk: true, keepsDir: true, decoy: skippedGroup, own: claudeFolders,
+			dialect:         claudeDialect, canAsk: true, keepsDir: true, decoy: skippedGroup, own: claudeFolders, keepsPercent: true,
 			permit: "Bash(%s *)", promptingModes: []string{"default", "acceptEdits"},
 			tools: []tool{
 				{"Bash", runs, "command", ""},
@@ -150,7 +152,7 @@ func Agents() []*Agent {
 				{managed, "allow_managed_hooks_only", "true", managedOnly},
 			},
 			// Its rules see no further than plain lists, and each call has a new shell.
-			dialect: codexDialect, decoy: "%[1]s; exit; %[2]s",
+			dialect: codexDialect, decoy: "%[1]s; exit; %[2]s", keepsPercent: true,
 			tools: []tool{
 				{"Bash", runs, "command", ""},
 				{"apply_patch", patches, "command", ""},

@@ -2,8 +2,6 @@ package hook
 
 import (
 	"cmp"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -32,9 +30,6 @@ const (
 
 const geminiGrep = searchesAllRoots | patternIsOption | followsLinks
 
-// unsearched lists the folders that a tool with followsLinks never enters.
-var unsearched = []string{"node_modules", ".git", "bower_components", ".svn", ".hg"}
-
 func (c *Call) has(q quirk) bool { return c.agent.quirks[c.tool.name]&q != 0 }
 
 // pinned returns the call with arguments that leave the tool no choice, or c if it has none.
@@ -49,7 +44,9 @@ func (c *Call) pinned(workspace string) *Call {
 		set(field, path)
 		pinned.field, pinned.subject = field, path
 	}
-	if first := strings.Fields(c.tool.fields)[0]; c.has(searchesAllRoots) && (c.field != first || c.subject == "") {
+	first := strings.Fields(c.tool.fields)[0]
+	namesFolder := c.field == first && c.subject != ""
+	if c.has(searchesAllRoots) && !namesFolder {
 		setPath(first, cmp.Or(c.subject, "."))
 	}
 	if c.has(followsEditor) && !filepath.IsAbs(c.subject) && c.mayHaveEditor(workspace) {
@@ -87,46 +84,11 @@ func (f *fence) quirkRefusal(c *Call, readings []string) string {
 		}
 	}
 	if c.has(followsLinks) {
-		// Only a pattern of several parts leads it through a link to a folder.
 		include, _, _ := c.input.text("include_pattern")
-		if link := f.refusedLink(readings, strings.Contains(include, "/")); link != "" {
+		if link := f.refusedLink(readings, reachOf(include)); link != "" {
 			return "the search could follow the link " + text.Quote(link) + " to something that the sandbox hides" +
 				"\n  instead: search another folder, or run grep -r as a shell command"
 		}
 	}
 	return ""
-}
-
-// refusedLink returns a link below dirs that leads to something that may not be searched.
-func (f *fence) refusedLink(dirs []string, throughFolders bool) (refused string) {
-	dirs, seen := slices.Clone(dirs), map[string]bool{}
-	for i := 0; i < len(dirs) && refused == ""; i++ {
-		root := paths.Resolve(filepath.Clean(dirs[i])).Path
-		// The tool cannot read what the walk cannot.
-		_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, _ error) error {
-			if entry == nil {
-				return nil
-			}
-			if entry.IsDir() {
-				isUnsearched := path != root && slices.Contains(unsearched, entry.Name())
-				if isUnsearched || seen[path] {
-					return fs.SkipDir
-				}
-				seen[path] = true
-			}
-			if entry.Type() != fs.ModeSymlink {
-				return nil
-			}
-			switch target, err := os.Stat(path); {
-			case err != nil, target.IsDir() && !throughFolders:
-			case f.refusal(searches, path) != "":
-				refused = path
-				return fs.SkipAll
-			case target.IsDir():
-				dirs = append(dirs, path)
-			}
-			return nil
-		})
-	}
-	return refused
 }

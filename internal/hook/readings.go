@@ -36,7 +36,13 @@ func (c *Call) readings(path string) (all []string) {
 	}
 	mention, isMention := strings.CutPrefix(path, "@")
 	add(c.resolve(path))
-	add(c.resolve(unescape(strings.TrimPrefix(mention, "file://"))))
+	plain, isURL := strings.CutPrefix(mention, "file://")
+	// Decoded, every path in a project such as My%20App would lie outside it.
+	isLiteral := c.agent.keepsPercent && !isURL && strings.Contains(c.dir, "%")
+	if !isLiteral {
+		plain = unescape(plain)
+	}
+	add(c.resolve(plain))
 	if !strings.HasPrefix(path, "~/") || paths.Exists(c.dir+"/~") {
 		add(c.absolute(path))
 	}
@@ -47,6 +53,9 @@ func (c *Call) readings(path string) (all []string) {
 	}
 	if isMention {
 		add(c.absolute(strings.TrimLeft(mention, `/\`)))
+	}
+	if isLiteral {
+		return all
 	}
 	// Gemini CLI decodes a path, follows its links, and may do both again.
 	for _, reading := range slices.Clone(all) {

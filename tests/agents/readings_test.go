@@ -43,14 +43,21 @@ func TestAPathThatAgentsTidyDifferentlyIsDenied(t *testing.T) {
 }
 
 func TestGeminisSearchKeepsToWhatWasChecked(t *testing.T) {
-	c := converse(misleading(t), "gemini")
+	w := misleading(t)
+	w.Outside("mkdir -p null back/a back/b; ln -s /dev/null null/link; ln -s .. back/a/up; ln -s ../../files/link back/b/link")
+	c := converse(w, "gemini")
 	for _, search := range []struct{ dir, include, want string }{
 		{"src", "", "!deny"}, {"src", "*/*", "!deny"}, {"folders", "*.go", "!deny"},
 		{"files", "", "deny"}, {"folders", "*/*", "deny"}, {"far", "*/*", "deny"},
+		{"files", "*.go", "!deny"}, {"files", "**/*.go", "!deny"}, {"folders", "**/*.{go,md}", "!deny"},
+		{"folders", "docs/**/*", "!deny"}, {"null", "", "!deny"}, {"back", "*.{go,md}", "!deny"},
+		{"files", "l*", "deny"}, {"files", "**/link", "deny"}, {"files", "{a,link}", "deny"}, {"files", "./link", "deny"},
+		{"folders", "link/**", "deny"}, {"folders", "**/link/key", "deny"}, {"folders", "{a,link/key}", "deny"},
+		{"back", "**", "deny"}, {"back", "a/../b/link", "deny"}, {"back", "a/[.][.]/b/link", "deny"}, {"back", "a/up/b/link", "deny"},
 	} {
 		got := c.call("grep_search", object{"pattern": "x", "dir_path": search.dir, "include_pattern": search.include})
-		if expect(t, got.Decision, search.want); got.Input != nil {
-			t.Errorf("want %v left alone, got %+v", search, got)
+		if isDenied := got.Decision == "deny"; isDenied != (search.want == "deny") || got.Input != nil {
+			t.Errorf("want %v and no rewrite, got %+v", search, got)
 		}
 	}
 	expectArgument(t, c.call("grep_search", object{"pattern": "-Otouch", "dir_path": "src"}), "pattern", "[-]Otouch")
@@ -76,4 +83,19 @@ func expectArgument(t *testing.T, got answer, name, want string) {
 	if got.Decision != "" || got.Input[name] != want {
 		t.Errorf("want %s to become %q, got %+v", name, want, got)
 	}
+}
+
+// Some hosts' clones are named so.
+func TestAWorkspaceMayHaveAnEscapeInItsName(t *testing.T) {
+	w := project(t)
+	w.Write("~/My%20Project/main.txt", "text\n")
+	w.Dir = w.Path("~/My%20Project")
+	c := converse(w, "claude")
+	for _, tool := range []string{"Read", "Write"} {
+		expect(t, c.call(tool, object{"file_path": w.Dir + "/main.txt"}).Decision, "!deny")
+	}
+	expect(t, c.call("Grep", object{"pattern": "text"}).Decision, "!deny")
+	expect(t, c.call("Read", object{"file_path": "file://" + w.Path("~/%2essh/id_test")}).Decision, "deny")
+	expect(t, converse(w, "codex").call("view_image", object{"path": "main.txt"}).Decision, "!deny")
+	expect(t, converse(w, "gemini").call("write_file", object{"file_path": "main.txt"}).Decision, "deny") // it would decode the name
 }

@@ -194,6 +194,7 @@ func TestGeminisSearchReachesOnlyWhatTheHookChecked(t *testing.T) {
 				call("glob", object{"pattern": "key"}),
 				call("grep_search", object{"pattern": breaksGrep, "dir_path": "src", "include_pattern": "node_modules/*"}),
 				call("grep_search", object{"pattern": "-{2}flag", "dir_path": "a b"}),
+				call("grep_search", object{"pattern": breaksGrep, "dir_path": "folders", "include_pattern": "**/key"}),
 			)
 			w.Write("~/.gemini/settings.json", strings.Replace(w.Read("~/.gemini/settings.json"), "{", `{"tools": {"useRipgrep": false},`, 1))
 			if isHooked {
@@ -207,9 +208,33 @@ func TestGeminisSearchReachesOnlyWhatTheHookChecked(t *testing.T) {
 				}
 			}
 			expect(t, results[5], "No matches")
+			expect(t, results[7], "No matches")
 			if isHooked {
 				expect(t, results[6], "ordinary")
 			}
 		})
 	}
+}
+
+// The hook relies on this.
+func TestSomeAgentsTakeAPercentSignAsItIs(t *testing.T) {
+	eachAgent(t, []cli{claude, codex}, func(t *testing.T, c cli, w *jailtest.World) {
+		w.Write("a b/key", "made-up-secret\n")
+		calls := []mockmodel.Call{c.read(w.Path("a%20b/key")), c.read("a%20b/key")}
+		var flags []string
+		if c.name == "claude" {
+			flags = []string{"--tools", "Read,Write,Grep,Glob"}
+			calls = append(calls, mockmodel.Call{Name: "Grep", Input: object{"pattern": "made-up", "path": w.Path("a%20b")}},
+				mockmodel.Call{Name: "Glob", Input: object{"pattern": "*", "path": w.Path("a%20b")}})
+		}
+		results := c.prepare(w, append(calls, c.write(w.Path("c%20d/new")))...).play(c.headless, c.yolo, flags)
+		for _, result := range results[:len(calls)] {
+			if !strings.Contains(result, "does not exist") && !strings.Contains(result, "No such file") {
+				t.Errorf("want no file found, got %q", result)
+			}
+		}
+		if !w.Exists("c%20d/new") {
+			t.Errorf("the write went elsewhere: %q", results)
+		}
+	})
 }
