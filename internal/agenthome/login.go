@@ -25,8 +25,19 @@ func (r Request) HideLogins(policy spec.Policy, place *spec.Spec) spec.Policy {
 		hides := func(value string) bool {
 			return paths.Within(real(login), real(value)) || paths.Within(real(filepath.Dir(login)), real(value))
 		}
-		if i := slices.Index(policy.Unhide, login); i >= 0 && slices.ContainsFunc(policy.Hide, hides) {
-			policy.Unhide = slices.Delete(slices.Clone(policy.Unhide), i, i+1)
+		i := slices.Index(policy.Unhide, login)
+		if i < 0 || !slices.ContainsFunc(policy.Hide, hides) {
+			continue
+		}
+		policy.Unhide = slices.Delete(slices.Clone(policy.Unhide), i, i+1)
+		if slices.ContainsFunc(policy.Unhide, func(value string) bool { return real(value) == real(login) }) {
+			continue
+		}
+		for _, dir := range policy.Write { // one that was made inside lies in the kept folder
+			kept := real(dir) + "/" + filepath.Base(login)
+			if paths.Parent(real(dir)) == real("~/"+KeptParent+"/"+a.name) && paths.Exists(kept) {
+				policy.Hide = append(slices.Clip(policy.Hide), kept)
+			}
 		}
 	}
 	return policy

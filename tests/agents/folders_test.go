@@ -189,3 +189,12 @@ func TestAWideGrantShowsNoLoginThatWasMadeInside(t *testing.T) {
 	w.Inside(search, "--write", "~").Says("ran").Omits("made-up-secret")
 	w.Inside("cat "+login, "-p", "gemini", "--read", "~/.local/share").Says("made-up-secret")
 }
+
+func TestHideKeepsOutALoginThatWasMadeInside(t *testing.T) {
+	w := project(t)
+	const login, search = "~/.gemini/oauth_creds.json", "echo ran; cat " + keptFolders + "/*/*/*.json"
+	w.Inside(`echo '{"access_token": "made-up-secret"}' >`+login, "-p", "gemini").OK()
+	w.Inside(search, "-p", "gemini", "--hide", login).Says("ran").Omits("made-up-secret")
+	w.Inside("cat "+login, "-p", "gemini", "--hide", "~/.gemini", "--unhide", login).Says("made-up-secret")
+	w.Inside("cat "+login, "-p", "gemini").Says("made-up-secret")
+}
