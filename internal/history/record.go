@@ -93,7 +93,7 @@ func (r *record) save(file string) error {
 		body = fmt.Appendln(body, "commit", id, c.from, 0, strings.Join(c.parents, " "))
 	}
 	content := append(fmt.Appendf(nil, recordHeader, crc32.ChecksumIEEE(body)), body...)
-	return state.Writer{NoSync: true}.WriteFile(file, content, 0o600)
+	return state.WriteRecord(file, content)
 }
 
 // add records a step, after which the repository has the given tips.

@@ -18,6 +18,13 @@ func WriteFile(path string, data []byte, perm fs.FileMode) error {
 	return Writer{}.WriteFile(path, data, perm)
 }
 
+// WriteRecord replaces a private file that every run may read. It goes to the owner of its
+// directory, who could otherwise not read it after one run with sudo -E.
+func WriteRecord(path string, data []byte) error {
+	owner, _ := os.Stat(filepath.Dir(path))
+	return Writer{Owner: owner, NoSync: true}.WriteFile(path, data, 0o600)
+}
+
 // A Writer is WriteFile with options.
 type Writer struct {
 	// Root, if set, is the directory that paths start from and cannot leave.

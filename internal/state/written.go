@@ -192,7 +192,7 @@ func addTo(file string, entries []Writable) error {
 		}
 		lines = append(strconv.AppendInt(append(lines, '\t'), int64(stored.byPath[path].first), 10), '\n')
 	}
-	return Writer{NoSync: true}.WriteFile(file, lines, 0o600)
+	return WriteRecord(file, lines)
 }
 
 // Around returns the nearest recorded path in which a command could have written the

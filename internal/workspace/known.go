@@ -286,7 +286,7 @@ func (k *known) merge(owner string, newer map[string]string) error {
 			text = fmt.Appendf(text, "%s\x00%s\x00", key, facts[key])
 		}
 	}
-	return state.Writer{NoSync: true}.WriteFile(dir+"/known", append(text, 0), 0o600)
+	return state.WriteRecord(dir+"/known", append(text, 0))
 }
 
 func formatStamp(s index.Stamp) string { return fmt.Sprint(s.Inode, s.Size, s.Changed) }

@@ -3,6 +3,7 @@
 package containment
 
 import (
+	"os"
 	"testing"
 
 	"github.com/jail/jail/internal/jailtest"
@@ -65,4 +66,21 @@ func TestSavedFlagsThatAreOutOfReachStopTheRun(t *testing.T) {
 	w.Jail("run", "--save", "--hide", "notes").OK()
 	chmodRecords(w, "0", "saved")
 	w.Inside("cat notes").Says("cannot use the saved flags").Omits(secret)
+}
+
+// As after sudo -E.
+func TestRootLeavesTheUsersRecordsReadable(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can write in another user's folder")
+	}
+	root, w := jailtest.As(t, 0), jailtest.New(t)
+	w.Write(".env", secret)
+	w.Inside("true").OK()
+	root.Write(".env", secret)
+	root.Env = append(root.Env, "HOME="+w.Home)
+	root.Inside("true").OK()
+	out, report := reported(w, "true")
+	out.Omits("could not read")
+	expectState(w, report, "read", "held", "")
+	expectState(w, report, "protect", "held", "")
 }
