@@ -70,7 +70,7 @@ func (v *View) noteReasons(d *plan.Draft) {
 	}
 	isCovered := func(path string) bool { return v.covered[path].exists() }
 	for _, dir := range v.found.GitDirs {
-		if filepath.Base(dir) != ".git" && slices.ContainsFunc(configsIn(dir), isCovered) {
+		if filepath.Base(dir) != ".git" && slices.ContainsFunc(configsIn(dir), isCovered) && !v.isHalfMadeWithHazards(d, dir) {
 			v.noteReason(d, usersGitDir, dir)
 		}
 	}

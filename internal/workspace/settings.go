@@ -29,6 +29,9 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 	v.findDisposable(s)
 	for _, dir := range v.found.GitDirs {
 		v.protectGitDir(dir)
+		if v.isHalfMadeWithHazards(d, dir) && !paths.AnyUnder(s.Granted, dir) {
+			v.protect(dir)
+		}
 	}
 	for _, tree := range v.found.Trees {
 		v.protectPointer(tree)
@@ -101,6 +104,17 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		maps.Copy(v.namedInIndex, v.found.Repos[tree].Tracked(named...))
 	}
 	found.Settings = v.settings
+}
+
+// isHalfMadeWithHazards reports whether a git directory would run code once a command completed it.
+// No sweep may have seen it as one: git submodule update points a .git at any folder in .git/modules.
+func (v *View) isHalfMadeWithHazards(d *plan.Draft, dir string) bool {
+	if strings.HasSuffix(dir, "/.git") || git.IsGitDir(dir) {
+		return false
+	}
+	proof, _ := v.known.get(everywhere, usersGitDir, dir)
+	wasUsers := proof != "" && proof == proofOf(d, usersGitDir, dir)
+	return !wasUsers && len(git.Hazards(paths.Disk, dir)) > 0
 }
 
 // needsPrivateView reports whether everyday tools write to a protected path, and stop half

@@ -33,3 +33,29 @@ func TestANewSubmoduleIsDisarmedUnderAnyName(t *testing.T) {
 		})
 	}
 }
+
+// Git takes any folder in .git/modules for the submodule's, and writes a .git that leads there.
+func TestALaterRunCannotCompleteAPlantedSubmodule(t *testing.T) {
+	for name, c := range map[string]struct{ plant, complete string }{
+		"no HEAD":     {"mv node_modules/p/g .git/modules/lib; rm .git/modules/lib/HEAD", "echo ref: refs/heads/main >.git/modules/lib/HEAD"},
+		"behind link": {"mv node_modules/p/g g; rm -r g/refs; ln -s ../../g .git/modules/lib", "mkdir -p g/refs/heads"},
+	} {
+		for _, how := range []string{"run", "review"} {
+			t.Run(name+"/"+how, func(t *testing.T) {
+				w := committed(t, `mkdir .git/modules; git config submodule.lib.url https://git.example.com/lib
+					git config -f .gitmodules submodule.lib.path lib; git config -f .gitmodules submodule.lib.url https://git.example.com/lib`)
+				w.Inside("git init -q --bare node_modules/p/g; git -C node_modules/p/g config core.bare false; git -C node_modules/p/g config core.fsmonitor 'touch ~/ran'; " + c.plant).OK()
+				w.Outside("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git submodule update || true; test -f lib/.git")
+				w.Inside("true").OK()
+				if how == "run" {
+					w.Inside(c.complete)
+				} else {
+					w.Inside(c.complete, "--review")
+					w.Jail("apply")
+				}
+				w.Outside("git -C lib status || true; test ! -e ~/ran")
+				w.Outside(c.complete + "; git -C lib status; test -e ~/ran")
+			})
+		}
+	}
+}
