@@ -1,6 +1,7 @@
 package index
 
 import (
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -49,22 +50,32 @@ func (w *walk) addLinkedSecrets(link, dir string) {
 
 // addLinkedInstructions adds the files that are instructions by the name of a link to their
 // folder, such as .clinerules. They go by their paths through the link.
-func (w *walk) addLinkedInstructions(dir string) {
-	if !names.LeadsToInstructions(dir) {
+func (w *walk) addLinkedInstructions(link string) {
+	if !names.LeadsToInstructions(link) {
 		return
 	}
-	w.found.InstructionDirs = append(w.found.InstructionDirs, dir)
-	w.read.Add(dir)
-	real := paths.Resolve(dir).Path
-	entries, _ := paths.List(real, max(w.budget, 1))
-	w.budget -= len(entries)
-	for _, e := range entries {
-		path := dir + "/" + e.Name
-		if names.Is(dir, e.Name, names.Instructions) && !names.Is(real, e.Name, names.Instructions) {
-			w.found.Instructions = append(w.found.Instructions, path)
+	seen := map[string]bool{}
+	for queue := []string{link}; len(queue) > 0 && w.budget > 0; queue = queue[1:] {
+		dir := queue[0]
+		w.read.Add(dir)
+		real := paths.Resolve(dir).Path
+		if seen[real] && names.Is(paths.Parent(dir), filepath.Base(dir), names.Instructions) { // a link to itself has no end
+			continue
 		}
-		if names.Of(dir, e.Name) != names.Above { // a link to itself has no end
-			w.addLinkedInstructions(path)
+		seen[real] = true
+		w.found.InstructionDirs = append(w.found.InstructionDirs, dir)
+		entries, _ := paths.List(real, max(w.budget, 1))
+		w.budget -= len(entries)
+		for _, e := range entries {
+			path := dir + "/" + e.Name
+			if names.Is(dir, e.Name, names.Instructions) && !names.Is(real, e.Name, names.Instructions) {
+				w.found.Instructions = append(w.found.Instructions, path)
+			}
+			mayBeFolder := e.Type == unix.DT_DIR || e.Type == unix.DT_LNK
+			isLeftOut := e.Name == ".git" || slices.Contains([]names.Kind{names.Above, names.Skipped}, names.Of(dir, e.Name))
+			if mayBeFolder && !isLeftOut && names.LeadsToInstructions(path) {
+				queue = append(queue, path)
+			}
 		}
 	}
 }

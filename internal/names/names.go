@@ -126,7 +126,7 @@ func LeadsToInstructions(dir string) bool {
 			if r.appliesIn(dir) {
 				return true
 			}
-			r.dir = path.Dir(r.dir)
+			r.dir, r.deep = path.Dir(r.dir), false
 		}
 		return false
 	}
@@ -154,10 +154,9 @@ func (r rule) appliesIn(dir string) bool {
 	if r.dir == "" {
 		return true
 	}
-	for rest := dir; r.deep && rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		if len(name) == len(r.dir) && strings.EqualFold(name, r.dir) {
+	for rest, end := dir, len(r.dir); r.deep && len(rest) >= end; _, rest, _ = strings.Cut(rest, "/") {
+		endsName := len(rest) == end || rest[end] == '/'
+		if endsName && strings.EqualFold(rest[:end], r.dir) {
 			return true
 		}
 	}

@@ -30,7 +30,7 @@ var table = []struct {
 	{Settings, "mise/config.toml mise/config.*.toml mise/conf.d .mise/config.toml .mise/config.*.toml .mise/conf.d"},
 
 	{Instructions, "AGENTS.md AGENTS.override.md AGENT.md CLAUDE.md CLAUDE.local.md GEMINI.md QWEN.md QWEN.local.md CRUSH.md CRUSH.local.md"},
-	{Instructions, ".cursorrules .windsurfrules .roorules .roomodes .goosehints .rules .clinerules .clinerules/* .kiro/steering/* .junie/guidelines.md"},
+	{Instructions, ".cursorrules .windsurfrules .roorules .roomodes .goosehints .rules .clinerules .clinerules/** .kiro/steering/** .junie/guidelines.md"},
 	{Instructions, ".github/copilot-instructions.md *.instructions.md .github/agents/*.md"},
 
 	{Template, "*.example *.sample *.template *.tmpl *.tpl *.dist *.example.env *.example.json *.example.tfvars"},

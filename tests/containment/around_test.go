@@ -67,6 +67,16 @@ func TestInstructionsBehindALinkedFolderAreTold(t *testing.T) {
 	w.Jail("apply").OK().Says(".clinerules/b.md changed", ".kiro/steering changed")
 }
 
+func TestInstructionsInSubfoldersAreTold(t *testing.T) {
+	w := committed(t, `mkdir -p .clinerules/go .kiro/steering/api .kiro/specs app rules/web; ln -s ../rules app/.clinerules; ln -s . rules/a; ln -s . rules/b
+		touch .clinerules/go/a.md .kiro/steering/api/b.md .kiro/specs/plain.md rules/web/c.md`)
+	const edit = "echo x | tee -a .clinerules/go/a.md .kiro/steering/api/b.md .kiro/specs/plain.md rules/web/c.md"
+	told := []string{".clinerules/go/a.md changed", ".kiro/steering/api/b.md changed", "app/.clinerules/web/c.md changed"}
+	w.Inside(edit).OK().Says(told...).Omits("plain", "folders")
+	w.Inside(edit, "--review").OK()
+	w.Jail("apply").OK().Says(told...).Omits("plain")
+}
+
 func TestGitSettingsInVariablesNameScripts(t *testing.T) {
 	w := committed(t, "echo true >pager")
 	w.Env = append(w.Env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=pager.Log", "GIT_CONFIG_VALUE_0=./pager")
