@@ -34,7 +34,9 @@ func ProposeTools(d *plan.Draft, caller plan.Caller, written *state.Written, use
 	if getsSetup(s.Policy) && s.Workspace != "" {
 		user.carried = f.carryGit(user)
 	}
-	f.lookIntoOpt()
+	for _, place := range projectPlaces {
+		f.withholdProjects(f.draft.Resolve(place.dir).Path, place.depth)
+	}
 	f.proposeFetchSettings(user, tokens)
 	if s.Policy.Toolchains && !online(s.Policy) {
 		for _, variable := range offlineVariables {

@@ -100,11 +100,15 @@ func (f *finder) withholdInPlugins(root string, entries []paths.Entry) {
 // privateMarkers are names by which a directory is a repository or someone's home.
 var privateMarkers = strings.Fields(".git .hg .jj .svn .ssh .bashrc .bash_history .profile .zshrc .zsh_history")
 
-// lookIntoOpt keeps other projects in /opt out of view. It is too large to search, so this
-// looks two levels down.
-func (f *finder) lookIntoOpt() {
-	const depth = 2
-	top := f.draft.Resolve("/opt").Path
+// projectPlaces are the system's directories in which people keep projects. They are too large
+// to search, so each has a depth: the kernel's headers in /usr/src are wide at their second level.
+var projectPlaces = []struct {
+	dir   string
+	depth int
+}{{"/opt", 2}, {"/usr/src", 1}, {"/usr/local/src", 1}}
+
+// withholdProjects keeps other projects out of view, to some levels below a directory.
+func (f *finder) withholdProjects(top string, depth int) {
 	queue := []string{top}
 	for listed := 0; listed < len(queue); listed++ {
 		dir := queue[listed]

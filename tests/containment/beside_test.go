@@ -189,6 +189,33 @@ func TestOtherProjectsAndHomesInOpt(t *testing.T) {
 	})
 }
 
+func TestOtherProjectsAmongTheSystemsSources(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can mount a made-up /usr/src")
+	}
+	each(t, func(t *testing.T, w *world) {
+		w.Write(w.Root+"/sources/shop/main.c", secret)
+		w.Write(w.Root+"/sources/site/.env", secret)
+		w.Write(w.Root+"/sources/headers/include/a.h", "it works")
+		fakeRepo(w, w.Root+"/sources/shop")
+		for _, dir := range []string{"/usr/src", "/usr/local/src"} {
+			if _, err := os.Stat(dir); err != nil {
+				continue
+			}
+			run := func(command ...string) jailtest.Output {
+				mount := "mount --bind " + w.Root + "/sources " + dir + `; exec setpriv --clear-groups --regid "$0" --reuid "$0" "$@"`
+				cmd := w.Command(slices.Concat([]string{"unshare", "--mount", "sh", "-ec", mount, fmt.Sprint(w.UID)}, command)...)
+				cmd.SysProcAttr.Credential = nil
+				return w.Run(cmd).OK()
+			}
+			script := "cd " + dir + "; cat shop/main.c site/.env headers/include/a.h || true"
+			run("sh", "-c", script).Says(secret + secret)
+			run("jail", "run", "--", "sh", "-c", script).Says("it works").Omits(secret)
+			run("jail", "run", "--read", dir+"/shop", "--", "sh", "-c", script).Says(secret)
+		}
+	})
+}
+
 func TestDotfilesThatAreLinkedOneByOne(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Outside(prelude + `put key ` + secret + `; put lsp.lua; mkdir -p ~/.ssh/work ~/.config/nvim/lua/plugins
