@@ -98,7 +98,7 @@ const (
 	TooManyEntries                               spec.Cause = "too-many-entries"
 	InputWritable, BrieflyUncovered, NotSearched spec.Cause = "input-writable", "briefly-uncovered", "not-searched"
 	AppearedUncovered, CameWithClone             spec.Cause = "appeared-uncovered", "came-with-clone"
-	ChangedInClone                               spec.Cause = "changed-in-clone"
+	ChangedInClone, CommitsUnread                spec.Cause = "changed-in-clone", "commits-unread"
 	NotYetProtected, GoneAgain                   spec.Cause = "not-yet-protected", "gone-again"
 	SearchBound, IndexUnreadable, NotMovedOut    spec.Cause = "search-bound", "index-unreadable", "not-moved-out"
 )

@@ -29,8 +29,10 @@ type snapshot struct {
 
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
-	digest        [sha256.Size]byte
-	size          int
+	// cuts lists, sorted, the commits at which a shallow history ends.
+	cuts   []string
+	digest [sha256.Size]byte
+	size   int
 	// complete says that git can find no tip elsewhere.
 	complete bool
 
@@ -120,6 +122,9 @@ func (s *snapshot) addGitDir(dir string, common bool) {
 			s.addRefs(path)
 		case name == "reftable":
 			s.addTables(path)
+		case name == "shallow" && common:
+			s.cuts = git.LineIDs(s.read(path))
+			slices.Sort(s.cuts)
 		case name == "logs" && common:
 			s.addStashLog(path + "/refs/stash")
 		case name == "worktrees" && common:

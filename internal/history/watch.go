@@ -4,7 +4,7 @@
 // A tip is an id that a ref, a HEAD or a stash names. Each time that commands start
 // or end, a Watch looks at the tips, and records the new ones as the user's or as
 // jailed. A commit belongs to the first tip that led to it. Only Vouches needs to know
-// which that is, so only it runs git.
+// which that is. Only it and NewGitlinks run git.
 //
 // A repository's folder in jail's state holds two files:
 //
@@ -51,6 +51,10 @@ type Watch struct {
 	lock    int
 	running bool
 	last    *snapshot
+	// asked is what NewGitlinks compares with, or nil. inherited lists the tips in it that
+	// another run made, which may have been killed.
+	asked     *snapshot
+	inherited []string
 	// failure says why the record could not be opened, or saved the last time.
 	failure error
 
@@ -123,6 +127,9 @@ func open(stateDir string, repo git.Repo) *Watch {
 	return w
 }
 
+// Common returns the git directory that the Watch follows.
+func (w *Watch) Common() string { return w.repo.Common }
+
 // Failure says why the record lacks what this Watch saw, or is nil.
 func (w *Watch) Failure() error {
 	w.mu.Lock()
@@ -136,6 +143,7 @@ func (w *Watch) Resume() {
 	defer w.mu.Unlock()
 	if !w.running {
 		w.update(true)
+		w.asked = w.last
 	}
 }
 
@@ -230,7 +238,10 @@ func (w *Watch) readMark() (m mark, unseen bool) {
 func (w *Watch) record(jailed, unseen bool) bool {
 	r, intact := loadRecord(w.recordFile)
 	lost := !intact && !unseen
-	r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
+	added := r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
+	if jailed && !w.running {
+		w.inherited = append(w.inherited, added...)
+	}
 	w.failure = r.save(w.recordFile)
 	return w.failure == nil
 }

@@ -32,6 +32,8 @@ type Scope struct {
 	GitDir string
 	// GitDirs lists folders in the roots that count as git directories, whatever they hold now.
 	GitDirs []string
+	// Gitlinks holds, by common git directory, paths that count as gitlinks in each of its work trees.
+	Gitlinks map[string][]string
 	// Outer lists the repositories outside the roots whose indexes have a say in them.
 	Outer []git.Repo
 	// Project, unless empty, is the folder in the roots that the user may yet make a repository.

@@ -286,7 +286,7 @@ func (w *walk) addRepo(repo git.Repo) {
 	}
 	tracked := w.tracked(repo)
 	w.found.Repos[repo.Tree] = tracked
-	for _, name := range tracked.unskipped {
+	for _, name := range slices.Concat(tracked.unskipped, w.scope.Gitlinks[repo.Common]) {
 		path := repo.Tree + "/" + name
 		if w.unlock != nil && w.treeOf(path) != nil {
 			for end := len(repo.Tree); end < len(path); end++ {

@@ -15,6 +15,7 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
+	"github.com/jail/jail/internal/history"
 )
 
 // The bounds of one run of git.
@@ -38,6 +39,8 @@ type GitRunner struct {
 	Most    *spec.Host
 	// Objects lists more object directories, as real paths.
 	Objects []string
+	// Shown, unless nil, is what commands see. The objects that a repository borrows from there count too.
+	Shown spec.Tree
 }
 
 // Run runs git in a sandbox that can read the repository's objects and nothing else of
@@ -64,7 +67,7 @@ func (g GitRunner) Run(repo git.Repo, stdin []byte, args ...string) ([]byte, err
 	case ctx.Err() != nil:
 		err = errors.New("git's output is too long")
 	case result.ExitCode == ExitNotFound:
-		err = errors.New("git is not installed in " + strings.Join(gitPath, ", "))
+		err = fmt.Errorf("%w in %s", history.ErrNoGit, strings.Join(gitPath, ", "))
 	case result.Ending != Exited:
 		err = fmt.Errorf("git was stopped: %s", result.Ending)
 	case result.ExitCode != 0:
@@ -80,7 +83,14 @@ func (g GitRunner) policy(repo git.Repo) spec.Policy {
 		return found.Is(fileType) && len(found.Links) == 0
 	}
 	var read, quoted []string
-	for _, dir := range append([]string{repo.Common + "/objects"}, g.Objects...) {
+	objects := append([]string{repo.Common + "/objects"}, g.Objects...)
+	for _, named := range git.Alternates(objects[0]) {
+		dir := paths.Resolve(named).Path
+		if g.Shown != nil && strings.HasSuffix(dir, "/objects") && g.Shown.At(dir).ShowsHost() && !slices.Contains(objects, dir) {
+			objects = append(objects, dir)
+		}
+	}
+	for _, dir := range objects {
 		if isReal(dir, unix.S_IFDIR) {
 			read, quoted = append(read, dir), append(quoted, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)+`"`)
 		}

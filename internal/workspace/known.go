@@ -54,6 +54,10 @@ const (
 	namesBeside   = "n" // a work tree whose git settings name a path outside it
 )
 
+// committedGitlink is a git directory joined with the path of a gitlink that a command committed
+// there. Its value is that directory.
+const committedGitlink = "b"
+
 // everywhere owns the facts that hold in whichever workspace a path turns up.
 const everywhere = "*"
 
@@ -274,6 +278,9 @@ func (k *known) merge(owner string, newer map[string]string) error {
 	text := []byte(knownHeader)
 	for _, key := range slices.Sorted(maps.Keys(facts)) {
 		kind, path := key[:1], key[1:]
+		if kind == committedGitlink { // it lasts as long as its repository
+			path = facts[key]
+		}
 		err := paths.Disk.Lstat(path).Err
 		keep := !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) // a command can lock the folder above
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {

@@ -119,6 +119,14 @@ func (w *sweep) holdsOlderFiles(tree string) bool {
 	return slices.ContainsFunc(entries, func(entry paths.Entry) bool { return !createdAfter(tree+"/"+entry.Name, w.start) })
 }
 
+// disownIfNew follows the history of a repository that a command has made.
+func (w *sweep) disownIfNew(dir string) {
+	_, wasGitDir := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
+	if !wasGitDir && w.otherHistories[dir] == nil && w.commandCouldWrite(dir) && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
+		w.otherHistories[dir] = history.Disown(w.store.State, git.Repo{GitDir: dir, Common: dir})
+	}
+}
+
 func (w *sweep) vetGitDir(dir string) {
 	if !w.commandCouldWrite(dir) {
 		return
@@ -127,9 +135,7 @@ func (w *sweep) vetGitDir(dir string) {
 		w.makeSearchable(dir + "/hooks")
 	}
 	_, wasGitDir := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
-	if !wasGitDir && w.otherHistories[dir] == nil && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
-		w.otherHistories[dir] = history.Disown(w.store.State, git.Repo{GitDir: dir, Common: dir})
-	}
+	w.disownIfNew(dir)
 	isBare := !wasGitDir && !strings.Contains(dir+"/", "/.git/")
 	if isBare && createdAfter(dir, w.start) {
 		w.View.known.set(w.moves.now(w.View.workspace), made, dir, "")

@@ -162,7 +162,7 @@ func (v *View) show(path string) {
 
 func (v *View) setScope(d *plan.Draft) {
 	s, caller := d.Spec(), v.options.Caller
-	scope := index.Scope{GitDir: v.options.GitDir}
+	scope := index.Scope{GitDir: v.options.GitDir, Gitlinks: v.known.gitlinks()}
 	if s.Policy.Access != spec.AccessRead {
 		scope.Project = s.Workspace
 	}

@@ -10,8 +10,10 @@ import (
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
+	"github.com/jail/jail/internal/sandbox"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/state"
+	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/internal/workspace"
 )
 
@@ -48,6 +50,11 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 		return err
 	}
 	s.noteMade(changes)
+	for dir, watch := range watches {
+		if err := workspace.NoteGitlinks(state.State(s.getenv), watch, sandbox.GitRunner{Environ: s.environ()}.Run); err != nil && paths.Exists(dir+"/HEAD") {
+			out.Notes = append(out.Notes, "cannot check the new commits in "+text.Quote(s.name(dir))+" for submodules: "+text.Quote(err.Error()))
+		}
+	}
 	out.Notes = slices.Concat(out.Notes, s.onlyInIndex(indexes), addresses, instructions)
 	return nil
 }

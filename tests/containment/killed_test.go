@@ -71,7 +71,7 @@ var leftovers = map[string]leftover{
 
 // stepsWithoutLeftover lists the sweep's other steps, by the reason why they need no case.
 var stepsWithoutLeftover = map[string]string{
-	"it serves other steps":               "run apply scan tell doubt settleDoubts vetShown makeSearchable",
+	"it serves other steps":               "run apply scan tell doubt settleDoubts vetShown makeSearchable disownIfNew",
 	"every later run tells of the same":   "tellLocked tellGaps",
 	"the rescuer holds private work":      "settleOpen settleProtected adviseOnWhole tellModes tellTracked",
 	"it is about the run's own covers":    "noteLapses vetCovers vetAccepted",

@@ -1,0 +1,102 @@
+//go:build !guest
+
+package containment
+
+import (
+	"strings"
+	"testing"
+)
+
+// linking is a prelude. link prints a new commit with a gitlink, and leaves git's index alone.
+const linking = `
+plant() { git init -q $1; git -C $1 commit -q --allow-empty -m x; git -C $1 config core.fsmonitor "touch $HOME/ran; true"; }
+link() (
+	export GIT_INDEX_FILE=$PWD/.git/other; git read-tree HEAD
+	git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$1; shift
+	git commit-tree -m link -p HEAD "$@" $(git write-tree); rm .git/other
+)
+after() { git commit-tree -m after -p $1 HEAD^{tree}; }
+`
+
+func TestAGitlinkThatOnlyACommitHasIsSearched(t *testing.T) {
+	const plant, onHead = "plant node_modules/x", "git update-ref HEAD $(link node_modules/x)"
+	const buried = "git branch b $(after $(link node_modules/x))"
+	for name, c := range map[string]struct{ runs, trigger string }{
+		"at once":      {plant + ";" + onHead, "git reset"},
+		"commit first": {onHead + "|true|" + plant, "git reset"},
+		"plant first":  {plant + "|" + onHead, "git reset"},
+		"not the tip":  {plant + ";" + buried, "git reset b~"},
+		"a tag":        {plant + "; git tag -am t t $(link node_modules/x); git tag tree HEAD^{tree}", "git reset t"},
+		"a merge":      {plant + "; git branch b $(link node_modules/x -p $(after HEAD))", "git reset b"},
+		"a stash":      {plant + "; git stash store $(link node_modules/x); git stash store $(after HEAD)", "git reset stash@{1}"},
+		"replaced":     {plant + ";" + buried + "; git replace b~ HEAD", "git --no-replace-objects reset b~"},
+		"shallow":      {plant + ";" + buried + "; git rev-parse b >.git/shallow | rm .git/shallow", "git reset b~"},
+		"a link later": {"git branch b $(link .venv/x) | plant node_modules/x; ln -s node_modules .venv", "git reset b; git -C .venv/x status"},
+		"a worktree":   {"git branch b $(link node_modules/x) | git worktree add -q w | plant w/node_modules/x", "cd w; git reset b"},
+		"a new clone":  {"git clone -qs . c; cd c;" + plant + ";" + onHead, "cd c; git reset"},
+	} {
+		for suffix, jailed := range map[string]bool{"": true, ", control": false} {
+			t.Run(name+suffix, func(t *testing.T) {
+				w := committed(t, "true")
+				for script := range strings.SplitSeq(c.runs, "|") {
+					if jailed {
+						_, report := reported(w, linking+strings.ReplaceAll(script, "plant ", "HOME="+w.Path("~/")+" plant "))
+						expectState(w, report, "protect", "held", "")
+					} else {
+						w.Outside(linking + script)
+					}
+				}
+				w.Outside("rm -f ~/ran;" + c.trigger + "; git status")
+				if w.Exists("~/ran") == jailed {
+					t.Errorf("the program ran: %v", jailed)
+				}
+			})
+		}
+	}
+}
+
+func TestAGitlinkInAnAppliedCommitIsSearched(t *testing.T) {
+	w := committed(t, "true")
+	w.Inside(linking + "plant node_modules/x").OK()
+	w.Inside(linking+"git branch b $(link node_modules/x)", "--review").OK()
+	w.Jail("apply").OK().Says("node_modules/x/.git/config")
+	w.Outside("git reset b; git status; test ! -e ~/ran")
+}
+
+func TestAGitlinkInAKilledRunsCommitIsSearched(t *testing.T) {
+	w := committed(t, "true")
+	killedAfter(w, linking+"plant node_modules/x; git branch b $(link node_modules/x)")
+	w.Inside("true").OK().Says("node_modules/x/.git/config")
+	w.Outside("git reset b; git status; test ! -e ~/ran")
+}
+
+func TestCommitsThatCannotBeReadAreToldOf(t *testing.T) {
+	for name, script := range map[string]string{
+		"a missing commit": "printf '%040d\n' 1 >.git/refs/heads/b",
+		"a missing tree":   "git branch b $(git commit-tree -m x $(printf '040000 tree %040d\tnode_modules\n' 1 | git mktree --missing))",
+		"a missing parent": `git branch b $(git cat-file commit HEAD | sed "1a parent $(printf %040d 1)" | git hash-object -t commit -w --stdin)`,
+		"a linked ref":     linking + "link node_modules/x >id; ln -s ../../../id .git/refs/heads/b",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			_, report := reported(w, script)
+			expectState(w, report, "protect", "partial", "new commits")
+			w.Inside("true").OK().Omits("jail:")
+		})
+	}
+}
+
+func TestOrdinaryCommitsLeavePackagesAlone(t *testing.T) {
+	w := committed(t, "mkdir -p node_modules/x/.vscode; touch node_modules/x/.vscode/settings.json")
+	w.Outside("printf '%040d\n' 1 >.git/OLD_HEAD")
+	for _, script := range []string{
+		"git commit -q --allow-empty -m a; git commit -q --amend --allow-empty -m b; git gc -q --prune=now",
+		"git init -q empty; git clone -q --depth 1 file://$PWD shallow; git clone -qs . shared",
+		"git -C shallow fetch -q --unshallow; git -C shared commit -q --allow-empty -m c",
+		"rm -rf empty shallow shared",
+	} {
+		out, report := reported(w, script)
+		out.OK().Omits("node_modules")
+		expectState(w, report, "protect", "held", "")
+	}
+}
