@@ -5,16 +5,45 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/git"
 )
 
 // ErrNoGit is a Runner's error on a host without git.
 var ErrNoGit = errors.New("git is not installed")
 
+// Cached returns a Runner that asks each question once, as the work trees of a repository all
+// have the same. It keeps only the answers about the last repository.
+func (run Runner) Cached() Runner {
+	type answer struct {
+		out []byte
+		err error
+	}
+	var common string
+	var answers map[string]answer
+	return func(repo git.Repo, stdin []byte, args ...string) ([]byte, error) {
+		if answers == nil || repo.Common != common {
+			common, answers = repo.Common, map[string]answer{}
+		}
+		question := strings.Join(args, " ") + "\n" + string(stdin)
+		a, known := answers[question]
+		if !known {
+			a.out, a.err = run(repo, stdin, args...)
+			answers[question] = a
+		}
+		return a.out, a.err
+	}
+}
+
 // NewGitlinks returns the paths at which commits have added or changed a gitlink, from Begin,
 // Resume or the last call until the last Settle. Those of a killed run count too. It runs git
 // only if there are new tips. With an error come the paths found so far.
 //
-// While a command runs, git may be half way through. So a failure then waits for the next call.
+// While a command runs, git may be half way through. So a failure then waits until the tips
+// change again, or the sandbox is idle.
 func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -24,20 +53,30 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	if w.last.isLike(w.asked) && len(w.inherited) == 0 {
 		return nil, nil
 	}
-	now, old := w.last.tips(), map[string]bool{}
-	if w.asked != nil && !w.last.deepens(w.asked) {
+	if !idle && w.last.isLike(w.failed) {
+		return nil, nil
+	}
+	added, old := w.last.tips(), map[string]bool{}
+	if w.asked != nil {
 		old = w.asked.tips()
 	}
 	for _, id := range w.inherited {
 		delete(old, id)
 	}
-	maps.DeleteFunc(now, func(id string, _ bool) bool { return old[id] })
-	names, err = gitlinksBetween(&graph{run: run, repo: w.repo}, old, now)
+	maps.DeleteFunc(added, func(id string, _ bool) bool { return old[id] })
+	from := added
+	if w.asked != nil && w.last.deepens(w.asked) {
+		from, old = w.last.tips(), nil
+	}
+	if !looseWithoutGitlinks(w.repo.Common+"/objects", from, old) {
+		names, err = gitlinksBetween(&graph{run: run, repo: w.repo}, from, old, added)
+	}
 	if err == nil && !w.last.complete {
 		err = errors.New("a ref is a link, or cannot be read")
 	}
+	w.failed = w.last
 	if err == nil || idle {
-		w.asked, w.inherited = w.last, nil
+		w.asked, w.failed, w.inherited = w.last, nil, nil
 	}
 	if !idle || errors.Is(err, ErrNoGit) {
 		return names, nil
@@ -57,14 +96,66 @@ func (s *snapshot) deepens(before *snapshot) bool {
 	})
 }
 
-// gitlinksBetween reads the commits that only the added tips lead to. Of a merge it needs
-// only what no parent has.
-func gitlinksBetween(g *graph, old, added map[string]bool) (names []string, err error) {
-	if len(added) == 0 {
+// looseWithoutGitlinks reports whether it is certain, without git, that no commit between the
+// tips has a gitlink. That spares a sandbox for each small repository that a test suite makes.
+func looseWithoutGitlinks(objectDir string, from, old map[string]bool) bool {
+	const maxObjects = 64
+	packs, listed := paths.List(objectDir+"/pack", 1)
+	if !listed || len(packs) > 0 || paths.Exists(git.AlternatesFile(objectDir)) { // git prefers a packed object
+		return false
+	}
+	objects := git.Objects{}
+	for queue := slices.Collect(maps.Keys(from)); len(queue) > 0; queue = queue[1:] {
+		id := queue[0]
+		if objects[id].Type != "" {
+			continue
+		}
+		if len(objects) == maxObjects || !git.IsID(id) {
+			return false
+		}
+		o := readLoose(objectDir, id)
+		objects[id] = o
+		switch o.Type {
+		case "tag":
+			queue = append(queue, o.Parents()...)
+		case "commit":
+			queue = append(queue, slices.DeleteFunc(o.Parents(), func(parent string) bool { return old[parent] })...)
+			queue = append(queue, o.Tree())
+		default:
+			subtrees, plain := subtreesOf(objects, id)
+			if !plain {
+				return false
+			}
+			queue = append(queue, subtrees...)
+		}
+	}
+	return true
+}
+
+// subtreesOf also reports whether id is a tree that has only files and links besides. Git takes
+// any other mode for a gitlink.
+func subtreesOf(objects git.Objects, id string) (subtrees []string, plain bool) {
+	entries, plain := objects.Entries(id)
+	for _, entry := range entries {
+		switch entry.Mode & unix.S_IFMT {
+		case unix.S_IFREG, unix.S_IFLNK:
+		case unix.S_IFDIR:
+			subtrees = append(subtrees, entry.ID)
+		default:
+			return nil, false
+		}
+	}
+	return subtrees, plain
+}
+
+// gitlinksBetween reads the commits that the tips in from lead to, and the old ones do not.
+// Of a merge it needs only what no parent has.
+func gitlinksBetween(g *graph, from, old, added map[string]bool) (names []string, err error) {
+	if len(from) == 0 {
 		return nil, nil
 	}
-	revisions := slices.Collect(maps.Keys(added))
-	for id := range old {
+	revisions := slices.Sorted(maps.Keys(from)) // sorted for Runner.Cached
+	for _, id := range slices.Sorted(maps.Keys(old)) {
 		revisions = append(revisions, "^"+id)
 	}
 	args := []string{"log", "--format=", "--raw", "-c", "--root", "--no-renames", "--no-abbrev", "--ignore-submodules=none", "-z"}
@@ -91,7 +182,7 @@ func gitlinksBetween(g *graph, old, added map[string]bool) (names []string, err 
 
 func hasAll(g *graph, ids map[string]bool) bool {
 	var peeled []string
-	for id := range ids {
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
 		peeled = append(peeled, id+"^{}")
 	}
 	out, err := g.ask(peeled, "cat-file", "--batch-check=%(objectname)")

@@ -55,6 +55,8 @@ type Watch struct {
 	// another run made, which may have been killed.
 	asked     *snapshot
 	inherited []string
+	// failed, unless nil, is what NewGitlinks could not read while commands ran.
+	failed *snapshot
 	// failure says why the record could not be opened, or saved the last time.
 	failure error
 

@@ -76,6 +76,21 @@ func (g GitRunner) Run(repo git.Repo, stdin []byte, args ...string) ([]byte, err
 	return stdout.data, err
 }
 
+// objectDirs lists a repository's object directory, and those that it borrows from, directly or not.
+func (g GitRunner) objectDirs(repo git.Repo) []string {
+	const maxLenders = 16
+	dirs := append([]string{repo.Common + "/objects"}, g.Objects...)
+	for i := 0; g.Shown != nil && i < min(len(dirs), maxLenders); i++ {
+		for _, named := range git.Alternates(dirs[i]) {
+			dir := paths.Resolve(named).Path
+			if strings.HasSuffix(dir, "/objects") && g.Shown.At(dir).ShowsHost() && !slices.Contains(dirs, dir) {
+				dirs = append(dirs, dir)
+			}
+		}
+	}
+	return dirs
+}
+
 func (g GitRunner) policy(repo git.Repo) spec.Policy {
 	// A link in the way would be a command's choice of what to show.
 	isReal := func(path string, fileType uint32) bool {
@@ -83,14 +98,7 @@ func (g GitRunner) policy(repo git.Repo) spec.Policy {
 		return found.Is(fileType) && len(found.Links) == 0
 	}
 	var read, quoted []string
-	objects := append([]string{repo.Common + "/objects"}, g.Objects...)
-	for _, named := range git.Alternates(objects[0]) {
-		dir := paths.Resolve(named).Path
-		if g.Shown != nil && strings.HasSuffix(dir, "/objects") && g.Shown.At(dir).ShowsHost() && !slices.Contains(objects, dir) {
-			objects = append(objects, dir)
-		}
-	}
-	for _, dir := range objects {
+	for _, dir := range g.objectDirs(repo) {
 		if isReal(dir, unix.S_IFDIR) {
 			read, quoted = append(read, dir), append(quoted, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)+`"`)
 		}

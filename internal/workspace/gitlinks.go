@@ -49,12 +49,14 @@ func (w *sweep) followCommits() (widened bool) {
 	for _, dir := range w.now.GitDirs {
 		w.disownIfNew(dir)
 	}
-	for _, watch := range w.watches() {
+	watches, run := w.watches(), w.runGit.Cached()
+	slices.SortFunc(watches, func(a, b *history.Watch) int { return strings.Compare(a.Common(), b.Common()) })
+	for _, watch := range watches {
 		common := watch.Common()
 		if _, exists := slices.BinarySearch(w.now.GitDirs, common); !exists || !w.writes {
 			continue
 		}
-		found, err := w.View.known.noteGitlinks(common, watch, w.runGit, w.idle)
+		found, err := w.View.known.noteGitlinks(common, watch, run, w.idle)
 		if err != nil {
 			subject := common + " (" + strings.SplitN(err.Error(), "\n", 2)[0] + ")"
 			w.tell(event.Gap("protect", event.CommitsUnread, subject), event.Note(event.CommitsUnread, subject, ""))

@@ -100,3 +100,19 @@ func TestOrdinaryCommitsLeavePackagesAlone(t *testing.T) {
 		expectState(w, report, "protect", "held", "")
 	}
 }
+
+func TestOrdinaryHistoriesAreRead(t *testing.T) {
+	const shallow = "git clone -q --depth 1 file://$PWD c; printf '%040d\n' 1 >c/.git/ORIG_HEAD"
+	for name, c := range map[string]struct{ before, script string }{
+		"a chain of lenders":                  {"true", "git clone -qs . a; git clone -qs a b"},
+		"a pruned ORIG_HEAD in a shallow one": {shallow, "git -C c fetch -q --unshallow"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("git commit -q --allow-empty -m second;" + c.before)
+			out, report := reported(w, c.script)
+			out.OK()
+			expectState(w, report, "protect", "held", "")
+		})
+	}
+}

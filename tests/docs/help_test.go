@@ -12,7 +12,7 @@ import (
 
 // foreignFlags are the other programs' flags that the manual names on their own.
 var foreignFlags = []string{
-	"--add-dir", "--force", "--force-with-lease", "--ignore-scripts", "--include-directories", "--max-old-space-size", "--mirror", "--no-sandbox", "--no-sandbox-cleanup",
+	"--add-dir", "--depth", "--filter", "--force", "--force-with-lease", "--ignore-scripts", "--include-directories", "--max-old-space-size", "--mirror", "--no-sandbox", "--no-sandbox-cleanup",
 	"--reference", "--security-opt", "--shared", "--unshare-all",
 }
 
