@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/history"
 )
@@ -57,7 +58,8 @@ func (w *sweep) followCommits() (widened bool) {
 			continue
 		}
 		found, err := w.View.known.noteGitlinks(common, watch, run, w.idle)
-		if err != nil {
+		// A host that has lost the guarantee says so at each start, and cannot sandbox git.
+		if err != nil && w.spec.Guarantees["protect"].State() != spec.Lost {
 			subject := common + " (" + strings.SplitN(err.Error(), "\n", 2)[0] + ")"
 			w.tell(event.Gap("protect", event.CommitsUnread, subject), event.Note(event.CommitsUnread, subject, ""))
 		}

@@ -116,3 +116,9 @@ func TestOrdinaryHistoriesAreRead(t *testing.T) {
 		})
 	}
 }
+
+func TestAHostWithoutProtectionIsNotToldOfEachCommit(t *testing.T) {
+	w := committed(t, "true")
+	w.Outside("git gc -q")
+	w.Bare(without(w, "namespaces", "git commit -q --allow-empty -m a")...).OK().Says("lost protect").Omits("new commits")
+}
