@@ -59,7 +59,11 @@ func (w *walk) addLinkedInstructions(link string) {
 		dir := queue[0]
 		w.read.Add(dir)
 		real := paths.Resolve(dir).Path
-		if seen[real] && names.Is(paths.Parent(dir), filepath.Base(dir), names.Instructions) { // a link to itself has no end
+		isSubfolder := dir != link && names.Is(paths.Parent(dir), filepath.Base(dir), names.Instructions)
+		if isSubfolder && seen[real] { // a link to itself has no end
+			continue
+		}
+		if isSubfolder && !paths.WithinAny(real, w.scope.Roots) && !paths.AnyUnder(w.scope.Roots, real) { // it may be as large as /usr
 			continue
 		}
 		seen[real] = true

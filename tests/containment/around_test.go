@@ -77,6 +77,13 @@ func TestInstructionsInSubfoldersAreTold(t *testing.T) {
 	w.Jail("apply").OK().Says(told...).Omits("plain")
 }
 
+// Such a link may lead to a large tree, which each start would list.
+func TestALinkAmongInstructionsLeadsNoSearchOutOfTheWorkspace(t *testing.T) {
+	w := committed(t, "mkdir -p rules ../large/deep; ln -s rules .clinerules; ln -s ../../large rules/large")
+	w.Outside("cd ../large/deep; ln -s $OLDPWD/notes back; mkdir $OLDPWD/notes; touch back/a.md")
+	w.Inside("echo x | tee notes/a.md rules/b.md").OK().Says(".clinerules/b.md changed").Omits("large")
+}
+
 func TestGitSettingsInVariablesNameScripts(t *testing.T) {
 	w := committed(t, "echo true >pager")
 	w.Env = append(w.Env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=pager.Log", "GIT_CONFIG_VALUE_0=./pager")
