@@ -134,7 +134,7 @@ const (
 	BecameRepository, Untold                         spec.Cause = "became-repository", "untold"
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
 	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
-	RecordUnread                                     spec.Cause = "record-unread"
+	RecordUnread, SubmoduleElsewhere                 spec.Cause = "record-unread", "submodule-elsewhere"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"
 	TokenUnprotected                                 spec.Cause = "token-unprotected"
 	TakenForCommands                                 spec.Cause = "taken-for-commands"

@@ -1,7 +1,9 @@
 package git
 
 import (
+	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -73,6 +75,20 @@ func (r Repo) Vouched() bool {
 
 // TreeOf returns the work tree that a git folder points back to, or "".
 func TreeOf(gitDir string) string { return TreeOfIn(paths.Disk, gitDir) }
+
+// Trees lists the work trees that a common git folder knows of, the main one first.
+func Trees(common string) (trees []string) {
+	main := TreeOf(common)
+	if main == "" && filepath.Base(common) == ".git" {
+		main = paths.Parent(common)
+	}
+	trees = append(trees, main)
+	records, _ := paths.List(common+"/worktrees", math.MaxInt)
+	for _, record := range records {
+		trees = append(trees, TreeOf(common+"/worktrees/"+record.Name))
+	}
+	return slices.DeleteFunc(trees, func(tree string) bool { return tree == "" })
+}
 
 // TreeOfIn is TreeOf in a view of the file system.
 func TreeOfIn(fs paths.FS, gitDir string) string {

@@ -8,9 +8,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/names"
 )
 
 // A command can commit a gitlink and keep it out of git's index. The user's git reset or checkout
@@ -27,22 +30,40 @@ func (k *known) gitlinks() map[string][]string {
 	return all
 }
 
-// noteGitlinks remembers those of a repository's new commits, and reports whether there are any.
-func (k *known) noteGitlinks(common string, watch *history.Watch, run history.Runner, idle bool) (found bool, err error) {
-	names, err := watch.NewGitlinks(run, idle)
-	if len(names) == 0 {
-		return false, err
+// noteGitlinks remembers those of a repository's new commits, and returns them.
+func (k *known) noteGitlinks(watch *history.Watch, run history.Runner, idle bool) (found []string, err error) {
+	found, err = watch.NewGitlinks(run, idle)
+	if found = where(found, filepath.IsLocal); len(found) == 0 {
+		return nil, err
 	}
-	all := slices.Concat(k.gitlinks()[common], where(names, filepath.IsLocal))
+	common := watch.Common()
+	all := slices.Concat(k.gitlinks()[common], found)
 	slices.Sort(all)
 	all = slices.Compact(all)
 	if len(all) > maxFacts {
-		return false, fmt.Errorf("they have over %d submodules", maxFacts)
+		return nil, fmt.Errorf("they have over %d submodules", maxFacts)
 	}
 	for _, name := range all {
 		k.set(everywhere, committedGitlink, common+"/"+name, common)
 	}
-	return true, err
+	return found, err
+}
+
+// packagesElsewhere lists the skipped paths that gitlinks name in the work trees that no sweep
+// covers now. The next run there would take whatever a command has left in them for the user's.
+func packagesElsewhere(common string, gitlinks []string, isSwept func(path string) bool) (found []string) {
+	gitlinks = where(gitlinks, func(name string) bool { return names.SkippedPart(name) != "" })
+	if len(gitlinks) == 0 {
+		return nil
+	}
+	for _, tree := range git.Trees(common) {
+		for _, name := range gitlinks {
+			if path := tree + "/" + name; !isSwept(path) && paths.Exists(path) && len(git.Open(tree).Tracked(path)) == 0 {
+				found = append(found, path)
+			}
+		}
+	}
+	return found
 }
 
 // followCommits widens the search to the gitlinks of new commits, and reports whether to scan again.
@@ -57,13 +78,19 @@ func (w *sweep) followCommits() (widened bool) {
 		if _, exists := slices.BinarySearch(w.now.GitDirs, common); !exists || !w.writes {
 			continue
 		}
-		found, err := w.View.known.noteGitlinks(common, watch, run, w.idle)
+		found, err := w.View.known.noteGitlinks(watch, run, w.idle)
 		// A host that has lost the guarantee says so at each start, and cannot sandbox git.
 		if err != nil && w.spec.Guarantees["protect"].State() != spec.Lost {
 			subject := common + " (" + strings.SplitN(err.Error(), "\n", 2)[0] + ")"
 			w.tell(event.Gap("protect", event.CommitsUnread, subject), event.Note(event.CommitsUnread, subject, ""))
 		}
-		widened = widened || found
+		isSwept := func(path string) bool {
+			return w.View.inSearch(path) && !paths.WithinAny(path, w.View.index.Scope().Omit)
+		}
+		for _, path := range packagesElsewhere(common, found, isSwept) {
+			w.tell(event.Gap("protect", event.SubmoduleElsewhere, path), event.Note(event.SubmoduleElsewhere, path, ""))
+		}
+		widened = widened || len(found) > 0
 	}
 	if !widened {
 		return false
@@ -77,11 +104,13 @@ func (w *sweep) followCommits() (widened bool) {
 	return true
 }
 
-// NoteGitlinks is for a repository to which a reviewed command's commits have been applied.
-func NoteGitlinks(stateDir string, watch *history.Watch, run history.Runner) error {
+// NoteGitlinks is for a repository to which a reviewed command's commits have been applied. It
+// returns the packages that they lead git into, in work trees outside the workspace.
+func NoteGitlinks(stateDir, workspace string, watch *history.Watch, run history.Runner) (elsewhere []string, err error) {
 	watch.Settle(true)
 	k := newKnown(stateDir)
-	_, err := k.noteGitlinks(watch.Common(), watch, run, true)
+	found, err := k.noteGitlinks(watch, run, true)
 	k.save()
-	return cmp.Or(err, k.failure)
+	isSwept := func(path string) bool { return paths.Within(path, workspace) }
+	return packagesElsewhere(watch.Common(), found, isSwept), cmp.Or(err, k.failure)
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/core/spec"
+	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/names"
@@ -51,7 +54,11 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 	}
 	s.noteMade(changes)
 	for dir, watch := range watches {
-		if err := workspace.NoteGitlinks(state.State(s.getenv), watch, sandbox.GitRunner{Environ: s.environ()}.Run); err != nil && paths.Exists(dir+"/HEAD") {
+		elsewhere, err := workspace.NoteGitlinks(state.State(s.getenv), s.Workspace, watch, sandbox.GitRunner{Environ: s.environ()}.Run)
+		for _, pkg := range elsewhere {
+			out.Notes = append(out.Notes, explain.Words{}.Reason(spec.Reason{Cause: event.SubmoduleElsewhere, Subject: pkg}))
+		}
+		if err != nil && paths.Exists(dir+"/HEAD") {
 			out.Notes = append(out.Notes, "cannot check the new commits in "+text.Quote(s.name(dir))+" for submodules: "+text.Quote(err.Error()))
 		}
 	}

@@ -3,6 +3,7 @@
 package containment
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 )
@@ -61,6 +62,31 @@ func TestAGitlinkInAnAppliedCommitIsSearched(t *testing.T) {
 	w.Inside(linking+"git branch b $(link node_modules/x)", "--review").OK()
 	w.Jail("apply").OK().Says("node_modules/x/.git/config")
 	w.Outside("git reset b; git status; test ! -e ~/ran")
+}
+
+func TestAGitlinkToAPackageInAnotherWorktreeIsToldOf(t *testing.T) {
+	for name, c := range map[string]struct{ plantIn, commitIn string }{"main": {"", "~/wt"}, "linked": {"~/wt", ""}} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("git worktree add -q ~/wt")
+			w.Dir = w.Path(cmp.Or(c.plantIn, w.Workspace))
+			w.Inside(linking + "plant node_modules/x; plant node_modules/y").OK()
+			planted := w.Dir + "/node_modules/"
+			w.Dir = w.Path(cmp.Or(c.commitIn, w.Workspace))
+			commit := func(name string) string {
+				return "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/" + name + "; git commit -qm x"
+			}
+			_, report := reported(w, commit("absent"))
+			expectState(w, report, "protect", "held", "")
+			out, report := reported(w, commit("x"))
+			out.Says(planted + "x")
+			expectState(w, report, "protect", "partial", planted+"x")
+			if c.commitIn == "" {
+				w.Inside(commit("y"), "--review").OK()
+				w.Jail("apply").OK().Says(planted + "y")
+			}
+		})
+	}
 }
 
 func TestAGitlinkInAKilledRunsCommitIsSearched(t *testing.T) {
