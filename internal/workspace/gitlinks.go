@@ -25,7 +25,7 @@ func (k *known) gitlinks() map[string][]string {
 	all := map[string][]string{}
 	for _, path := range k.list(everywhere, committedGitlink) {
 		common, _ := k.get(everywhere, committedGitlink, path)
-		all[common] = append(all[common], strings.TrimPrefix(path, common+"/"))
+		all[common] = append(all[common], strings.TrimPrefix(path, common+"//"))
 	}
 	return all
 }
@@ -44,7 +44,7 @@ func (k *known) noteGitlinks(watch *history.Watch, run history.Runner, idle bool
 		return nil, fmt.Errorf("they have over %d submodules", maxFacts)
 	}
 	for _, name := range all {
-		k.set(everywhere, committedGitlink, common+"/"+name, common)
+		k.set(everywhere, committedGitlink, common+"//"+name, common)
 	}
 	return found, err
 }
@@ -67,7 +67,10 @@ func packagesElsewhere(common string, gitlinks []string, isSwept func(path strin
 }
 
 // followCommits widens the search to the gitlinks of new commits, and reports whether to scan again.
-func (w *sweep) followCommits() (widened bool) {
+func (w *sweep) followCommits() bool {
+	if !w.writes {
+		return false
+	}
 	for _, dir := range w.now.GitDirs {
 		w.disownIfNew(dir)
 	}
@@ -75,7 +78,7 @@ func (w *sweep) followCommits() (widened bool) {
 	slices.SortFunc(watches, func(a, b *history.Watch) int { return strings.Compare(a.Common(), b.Common()) })
 	for _, watch := range watches {
 		common := watch.Common()
-		if _, exists := slices.BinarySearch(w.now.GitDirs, common); !exists || !w.writes {
+		if _, exists := slices.BinarySearch(w.now.GitDirs, common); !exists {
 			continue
 		}
 		found, err := w.View.known.noteGitlinks(watch, run, w.idle)
@@ -85,16 +88,13 @@ func (w *sweep) followCommits() (widened bool) {
 			w.tell(event.Gap("protect", event.CommitsUnread, subject), event.Note(event.CommitsUnread, subject, ""))
 		}
 		isSwept := func(path string) bool {
-			return w.View.inSearch(path) && !paths.WithinAny(path, w.View.index.Scope().Omit)
+			return w.View.inSearch(path) && w.spec.Mounts.At(path).WritesHost() && !paths.WithinAny(path, w.View.index.Scope().Omit)
 		}
 		for _, path := range packagesElsewhere(common, found, isSwept) {
 			w.tell(event.Gap("protect", event.SubmoduleElsewhere, path), event.Note(event.SubmoduleElsewhere, path, ""))
 		}
-		widened = widened || len(found) > 0
 	}
-	if !widened {
-		return false
-	}
+	// Another run may have remembered more since this one began.
 	scope, all := w.View.index.Scope(), w.View.known.gitlinks()
 	if maps.EqualFunc(scope.Gitlinks, all, slices.Equal) {
 		return false

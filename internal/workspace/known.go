@@ -54,8 +54,8 @@ const (
 	namesBeside   = "n" // a work tree whose git settings name a path outside it
 )
 
-// committedGitlink is a git directory joined with the path of a gitlink that a command committed
-// there. Its value is that directory.
+// committedGitlink is a git directory, two slashes, and the path of a gitlink that a command
+// committed there. One slash would be ambiguous, as git directories nest. Its value is that directory.
 const committedGitlink = "b"
 
 // everywhere owns the facts that hold in whichever workspace a path turns up.

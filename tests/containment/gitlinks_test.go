@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"strings"
 	"testing"
+	"time"
 )
 
 // linking is a prelude. link prints a new commit with a gitlink, and leaves git's index alone.
@@ -56,6 +57,27 @@ func TestAGitlinkThatOnlyACommitHasIsSearched(t *testing.T) {
 	}
 }
 
+// The submodule's git directory joined with its gitlink reads the same as the outer one's does.
+func TestAGitlinkCannotDisplaceAnotherRepositorys(t *testing.T) {
+	w := committed(t, "git init -q a; cp .gitignore a; git -C a add .; git -C a commit -qm a; git submodule -q add ./a a; git submodule -q absorbgitdirs")
+	w.Inside("cd a; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/x; git commit -qm x; git branch b; git reset -q HEAD~").OK()
+	w.Inside(linking + "git branch b $(link modules/a/node_modules/x)").OK()
+	w.Inside(linking + "plant a/node_modules/x").OK().Says("a/node_modules/x/.git/config")
+}
+
+// A named pipe holds up the first run's git, so that the second run starts before the gitlink is known.
+func TestAGitlinkThatAnotherRunIsStillReadingIsSearched(t *testing.T) {
+	w := committed(t, "true")
+	const pack = ".git/objects/pack/pack-a"
+	first := w.Start("jail", "run", "--", "sh", "-ec", linking+"git branch b $(link node_modules/x); touch "+pack+".pack; mkfifo "+pack+".idx; echo done").Expect("done")
+	time.Sleep(500 * time.Millisecond)
+	second := w.Start("jail", "run", "--", "sh", "-ec", linking+"echo ready; read x; plant node_modules/x").Expect("ready")
+	w.Outside("exec 3<>" + pack + ".idx; rm " + pack + ".*")
+	first.Finish().OK()
+	second.Say("")
+	second.Finish().OK().Says("node_modules/x/.git/config")
+}
+
 func TestAGitlinkInAnAppliedCommitIsSearched(t *testing.T) {
 	w := committed(t, "true")
 	w.Inside(linking + "plant node_modules/x").OK()
@@ -70,7 +92,7 @@ func TestAGitlinkToAPackageInAnotherWorktreeIsToldOf(t *testing.T) {
 			w := committed(t, "true")
 			w.Outside("git worktree add -q ~/wt")
 			w.Dir = w.Path(cmp.Or(c.plantIn, w.Workspace))
-			w.Inside(linking + "plant node_modules/x; plant node_modules/y").OK()
+			w.Inside(linking + "plant node_modules/x; plant node_modules/y; plant node_modules/z").OK()
 			planted := w.Dir + "/node_modules/"
 			w.Dir = w.Path(cmp.Or(c.commitIn, w.Workspace))
 			commit := func(name string) string {
@@ -81,6 +103,8 @@ func TestAGitlinkToAPackageInAnotherWorktreeIsToldOf(t *testing.T) {
 			out, report := reported(w, commit("x"))
 			out.Says(planted + "x")
 			expectState(w, report, "protect", "partial", planted+"x")
+			_, report = reported(w, commit("z"), "--read", planted+"..")
+			expectState(w, report, "protect", "partial", planted+"z")
 			if c.commitIn == "" {
 				w.Inside(commit("y"), "--review").OK()
 				w.Jail("apply").OK().Says(planted + "y")
