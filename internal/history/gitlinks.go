@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"slices"
@@ -56,15 +57,18 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	if !idle && w.last.isLike(w.failed) {
 		return nil, nil
 	}
-	added, old := w.last.tips(), map[string]bool{}
+	// A tip that git may prune need not exist, so it does not count as read once a ref names it.
+	var seen, old map[string]bool
 	if w.asked != nil {
-		old = w.asked.tips()
+		seen, old = w.asked.tips(), w.asked.keptTips()
 	}
 	for _, id := range w.inherited {
+		delete(seen, id)
 		delete(old, id)
 	}
+	from, added := w.last.tips(), w.last.keptTips()
 	maps.DeleteFunc(added, func(id string, _ bool) bool { return old[id] })
-	from := added
+	maps.DeleteFunc(from, func(id string, _ bool) bool { return seen[id] && !added[id] })
 	if w.asked != nil && w.last.deepens(w.asked) {
 		from, old = w.last.tips(), nil
 	}
@@ -85,7 +89,10 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 }
 
 func (s *snapshot) isLike(other *snapshot) bool {
-	return other != nil && s.digest == other.digest && s.complete == other.complete && !s.deepens(other)
+	if other == nil || !slices.EqualFunc(s.kept, other.kept, bytes.Equal) { // the digest does not tell which file has an id
+		return false
+	}
+	return s.digest == other.digest && s.complete == other.complete && !s.deepens(other)
 }
 
 // deepens reports whether a shallow history has lost a cut, so that old tips lead to new commits.
@@ -160,7 +167,7 @@ func gitlinksBetween(g *graph, from, old, added map[string]bool) (names []string
 	}
 	args := []string{"log", "--format=", "--raw", "-c", "--root", "--no-renames", "--no-abbrev", "--ignore-submodules=none", "-z"}
 	out, err := g.ask(revisions, append(args, "--stdin")...)
-	// An old tip may be missing. A new one may not, as a later command could bring its commit.
+	// An old or prunable tip may be missing. An added one may not, as a later command could bring its commit.
 	if err != nil && len(out) == 0 && hasAll(g, added) {
 		out, err = g.ask(revisions, append(args, "--ignore-missing", "--stdin")...)
 	}

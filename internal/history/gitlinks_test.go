@@ -2,8 +2,11 @@ package history
 
 import (
 	"bytes"
+	"os"
 	"slices"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/git"
 )
@@ -95,5 +98,36 @@ func TestATagCannotPassAnOldTreeOffAsRead(t *testing.T) {
 	run, _ := f.counting()
 	if names, err := w.NewGitlinks(run, true); err == nil && !slices.Equal(names, []string{"a/b"}) {
 		t.Errorf("got %q", names)
+	}
+}
+
+// Git on the host may drop a ref, or its lock, after a snapshot has listed it.
+func TestARefThatGoesDuringASnapshotIsNoFailure(t *testing.T) {
+	f := NewFixture(t, "")
+	f.User("for i in $(seq 1000 3000); do echo ref: refs/x >.git/refs/tags/$i; done")
+	w := Begin(f.State, git.Open(f.Tree))
+	defer w.Close()
+	f.User("git branch b")
+	tags := f.Tree + "/.git/refs/tags/"
+	events, err := unix.InotifyInit1(unix.IN_CLOEXEC)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Close(events)
+	if _, err := unix.InotifyAddWatch(events, tags+"1000", unix.IN_OPEN); err != nil {
+		t.Fatal(err)
+	}
+	removed := make(chan error)
+	go func() {
+		_, _ = unix.Read(events, make([]byte, 4096))
+		removed <- os.Remove(tags + "3000")
+	}()
+	w.Settle(true)
+	run, _ := f.counting()
+	if _, err := w.NewGitlinks(run, true); err != nil {
+		t.Error(err)
+	}
+	if err := <-removed; err != nil {
+		t.Error(err)
 	}
 }

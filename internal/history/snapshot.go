@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,9 +18,13 @@ import (
 
 // The bounds of a snapshot.
 const (
-	maxFiles = 100_000
-	maxBytes = 64 << 20
+	maxFiles   = 100_000
+	maxBytes   = 64 << 20
+	maxRetries = 8
 )
+
+// prunableHeads stay behind when git gc removes the commits that they name.
+var prunableHeads = []string{"ORIG_HEAD", "FETCH_HEAD", "REBASE_HEAD"}
 
 // A snapshot holds the files in which a repository names its tips.
 type snapshot struct {
@@ -29,12 +34,16 @@ type snapshot struct {
 
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
+	// kept holds the texts but for those of the prunableHeads.
+	kept [][]byte
 	// cuts lists, sorted, the commits at which a shallow history ends.
 	cuts   []string
 	digest [sha256.Size]byte
 	size   int
 	// complete says that git can find no tip elsewhere.
 	complete bool
+	// raced says that a file went between its listing and its reading.
+	raced bool
 
 	// stamps holds all that was read, by path. reusable says that any later change
 	// will show in them.
@@ -52,7 +61,17 @@ func Tips(repo git.Repo) map[string]bool {
 	return s.tips()
 }
 
+// takeSnapshot starts again if git, on the host or in another run, removes a ref or a lock meanwhile.
 func takeSnapshot(common string) *snapshot {
+	s := readSnapshot(common)
+	for retries := 0; s.raced && retries < maxRetries; retries++ {
+		s.close()
+		s = readSnapshot(common)
+	}
+	return s
+}
+
+func readSnapshot(common string) *snapshot {
 	s := &snapshot{path: common, complete: true, reusable: true, stamps: map[string]index.Stamp{}, taken: time.Now()}
 	s.dir, _ = unix.Open(common, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	s.addGitDir(".", true)
@@ -96,9 +115,14 @@ func (s *snapshot) stampAt(path string) (_ index.Stamp, ok bool) {
 }
 
 // tips returns the ids that the snapshot names.
-func (s *snapshot) tips() map[string]bool {
+func (s *snapshot) tips() map[string]bool { return s.tipsIn(s.texts) }
+
+// keptTips leaves out those that only the prunableHeads name.
+func (s *snapshot) keptTips() map[string]bool { return s.tipsIn(s.kept) }
+
+func (s *snapshot) tipsIn(texts [][]byte) map[string]bool {
 	tips := map[string]bool{}
-	for _, text := range s.texts {
+	for _, text := range texts {
 		for _, id := range git.LineIDs(text) {
 			tips[id] = true
 		}
@@ -167,6 +191,9 @@ func (s *snapshot) addTables(dir string) {
 func (s *snapshot) addText(file string) {
 	text := s.read(file)
 	s.texts = append(s.texts, text)
+	if strings.Contains(file, "/refs/") || !slices.Contains(prunableHeads, filepath.Base(file)) {
+		s.kept = append(s.kept, text)
+	}
 	// Git follows a symbolic ref to any file in its folder.
 	if target, symbolic := strings.CutPrefix(string(text[:min(len(text), 64)]), "ref:"); symbolic {
 		s.complete = s.complete && strings.HasPrefix(strings.TrimSpace(target), "refs/")
@@ -207,6 +234,7 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 	}
 	fd, err := unix.Openat(s.dir, path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
+		s.raced = s.raced || errors.Is(err, unix.ENOENT)
 		return
 	}
 	defer unix.Close(fd)

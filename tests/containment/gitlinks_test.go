@@ -22,6 +22,7 @@ after() { git commit-tree -m after -p $1 HEAD^{tree}; }
 
 func TestAGitlinkThatOnlyACommitHasIsSearched(t *testing.T) {
 	const plant, onHead = "plant node_modules/x", "git update-ref HEAD $(link node_modules/x)"
+	const object = ".git/objects/$(sed 's,..,&/,' .git/ORIG_HEAD)"
 	const buried = "git branch b $(after $(link node_modules/x))"
 	for name, c := range map[string]struct{ runs, trigger string }{
 		"at once":      {plant + ";" + onHead, "git reset"},
@@ -33,6 +34,7 @@ func TestAGitlinkThatOnlyACommitHasIsSearched(t *testing.T) {
 		"a stash":      {plant + "; git stash store $(link node_modules/x); git stash store $(after HEAD)", "git reset stash@{1}"},
 		"replaced":     {plant + ";" + buried + "; git replace b~ HEAD", "git --no-replace-objects reset b~"},
 		"shallow":      {plant + ";" + buried + "; git rev-parse b >.git/shallow | rm .git/shallow", "git reset b~"},
+		"once missing": {"link node_modules/x >.git/ORIG_HEAD; mv " + object + " c | mv c " + object + "; mv .git/ORIG_HEAD .git/refs/heads/b;" + plant, "git reset b"},
 		"a link later": {"git branch b $(link .venv/x) | plant node_modules/x; ln -s node_modules .venv", "git reset b; git -C .venv/x status"},
 		"a worktree":   {"git branch b $(link node_modules/x) | git worktree add -q w | plant w/node_modules/x", "cd w; git reset b"},
 		"a new clone":  {"git clone -qs . c; cd c;" + plant + ";" + onHead, "cd c; git reset"},
@@ -155,6 +157,8 @@ func TestOrdinaryHistoriesAreRead(t *testing.T) {
 	const shallow = "git clone -q --depth 1 file://$PWD c; printf '%040d\n' 1 >c/.git/ORIG_HEAD"
 	for name, c := range map[string]struct{ before, script string }{
 		"a chain of lenders":                  {"true", "git clone -qs . a; git clone -qs a b"},
+		"a pruned ORIG_HEAD":                  {"true", "git commit -q --allow-empty -m a; git reset -q HEAD~; git reflog expire --expire=now --all; git gc -q --prune=now"},
+		"a copy with a pruned FETCH_HEAD":     {"git clone -q . c; printf '%040d\n' 1 >c/.git/FETCH_HEAD", "cp -rL c d"},
 		"a pruned ORIG_HEAD in a shallow one": {shallow, "git -C c fetch -q --unshallow"},
 	} {
 		t.Run(name, func(t *testing.T) {
