@@ -16,6 +16,7 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/host"
 )
 
 // The bounds of one run of git.
@@ -41,6 +42,16 @@ type GitRunner struct {
 	Objects []string
 	// Shown, unless nil, is what commands see. The objects that a repository borrows from there count too.
 	Shown spec.Tree
+}
+
+// DefaultGitRunner sees the borrowed objects that a default run in a workspace would, if one can be planned.
+func DefaultGitRunner(dir string, environ spec.Environ) GitRunner {
+	policy := spec.Policy{Workspace: dir, Access: spec.AccessWrite, Toolchains: true} // a lender is shown as one
+	planned, from, err := resolve(Config{Policy: policy, Dir: dir, Environ: environ}, host.Assumed())
+	if err != nil {
+		return GitRunner{Environ: environ}
+	}
+	return GitRunner{Environ: environ, Objects: from.view.Borrowed, Shown: planned.Mounts}
 }
 
 // Run runs git in a sandbox that can read the repository's objects and nothing else of

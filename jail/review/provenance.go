@@ -54,7 +54,11 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 	}
 	s.noteMade(changes)
 	for dir, watch := range watches {
-		elsewhere, err := workspace.NoteGitlinks(state.State(s.getenv), s.Workspace, watch, sandbox.GitRunner{Environ: s.environ()}.Run)
+		runner := sandbox.GitRunner{Environ: s.environ()}
+		if len(git.Alternates(dir+"/objects")) > 0 {
+			runner = sandbox.DefaultGitRunner(s.Workspace, s.environ())
+		}
+		elsewhere, err := workspace.NoteGitlinks(state.State(s.getenv), s.Workspace, watch, runner.Run)
 		for _, pkg := range elsewhere {
 			out.Notes = append(out.Notes, explain.Words{}.Reason(spec.Reason{Cause: event.SubmoduleElsewhere, Subject: pkg}))
 		}

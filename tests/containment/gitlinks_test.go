@@ -88,6 +88,15 @@ func TestAGitlinkInAnAppliedCommitIsSearched(t *testing.T) {
 	w.Outside("git reset b; git status; test ! -e ~/ran")
 }
 
+func TestAppliedCommitsAreReadInACloneThatBorrows(t *testing.T) {
+	w := committed(t, "true")
+	w.Outside("git clone -qs . ~/c")
+	w.Dir = w.Path("~/c")
+	w.Inside(linking + "plant node_modules/x").OK()
+	w.Inside(linking+"git branch b $(link node_modules/x)", "--review").OK()
+	w.Jail("apply").OK().Says("node_modules/x/.git/config").Omits("cannot check")
+}
+
 func TestAGitlinkToAPackageInAnotherWorktreeIsToldOf(t *testing.T) {
 	for name, c := range map[string]struct{ plantIn, commitIn string }{"main": {"", "~/wt"}, "linked": {"~/wt", ""}} {
 		t.Run(name, func(t *testing.T) {
