@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -31,6 +32,8 @@ type snapshot struct {
 	// dir is the open git folder at path, or -1. Other paths start from it.
 	path string
 	dir  int
+	// top lists its entries, sorted by name.
+	top []paths.Entry
 
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
@@ -138,9 +141,16 @@ func (s *snapshot) tipsIn(texts [][]byte) map[string]bool {
 }
 
 func (s *snapshot) addGitDir(dir string, common bool) {
-	for _, entry := range s.list(dir) {
+	entries := s.list(dir)
+	if common {
+		s.top = entries
+	}
+	for _, entry := range entries {
 		switch name, path := entry.Name, dir+"/"+entry.Name; {
-		case name == "packed-refs", strings.HasSuffix(name, "HEAD"): // MERGE_HEAD is the next commit's parent
+		case name == "packed-refs":
+			s.addText(path)
+			s.addPackedTwins(s.texts[len(s.texts)-1])
+		case strings.HasSuffix(name, "HEAD"): // MERGE_HEAD is the next commit's parent
 			s.addText(path)
 		case name == "refs":
 			s.addRefs(path)
@@ -155,6 +165,8 @@ func (s *snapshot) addGitDir(dir string, common bool) {
 			for _, worktree := range s.list(path) {
 				s.addGitDir(path+"/"+worktree.Name, false)
 			}
+		case entry.Type != unix.DT_DIR && mayNameRef(name):
+			s.addIfRef(path)
 		}
 	}
 }
@@ -165,7 +177,58 @@ func (s *snapshot) addRefs(dir string) {
 			s.addRefs(dir + "/" + entry.Name)
 		} else {
 			s.addText(dir + "/" + entry.Name)
+			s.addTwin(strings.TrimPrefix(dir, "./") + "/" + entry.Name)
 		}
+	}
+}
+
+// mayNameRef is false for the files at the top of a git directory that git uses for something else.
+func mayNameRef(name string) bool {
+	isGits := slices.Contains([]string{"index", "config", "description", "gitdir", "commondir"}, name)
+	return !isGits && !strings.HasSuffix(name, "MSG") && !strings.HasSuffix(name, ".lock")
+}
+
+// addTwin adds the files that git prefers to a ref: it reads origin/main from .git/origin/main, if that exists.
+func (s *snapshot) addTwin(ref string) {
+	short, isRef := strings.CutPrefix(ref, "refs/")
+	if !isRef {
+		return
+	}
+	_, shorter, _ := strings.Cut(short, "/")
+	for _, name := range []string{short, shorter} {
+		first, _, isBelow := strings.Cut(name, "/")
+		_, exists := slices.BinarySearchFunc(s.top, first, func(e paths.Entry, name string) int { return strings.Compare(e.Name, name) })
+		if exists && isBelow && filepath.IsLocal(name) {
+			s.addIfRef(name)
+		}
+	}
+}
+
+func (s *snapshot) addPackedTwins(packed []byte) {
+	for line := range bytes.Lines(packed) {
+		_, ref, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
+		s.addTwin(string(ref))
+	}
+}
+
+// addIfRef adds a file outside refs if it starts as a ref does. Git takes any such file for one.
+func (s *snapshot) addIfRef(file string) {
+	stamp, ok := s.stampAt(file)
+	s.stamps[file] = stamp
+	s.reusable = s.reusable && ok && paths.Type(s.path+"/"+file) != unix.DT_LNK
+	opened, err := paths.Open(s.path + "/" + file)
+	if err != nil {
+		s.complete = s.complete && !errors.Is(err, unix.EACCES)
+		return
+	}
+	defer opened.Close()
+	var stat unix.Stat_t
+	_ = unix.Fstat(int(opened.Fd()), &stat) // it is open
+	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
+	n, _ := opened.Read(s.buffer[:2*sha256.Size+1])
+	line, _, _ := bytes.Cut(s.buffer[:n], []byte("\n"))
+	if len(git.LineIDs(line)) > 0 || bytes.HasPrefix(line, []byte("ref:")) {
+		s.addText(file)
 	}
 }
 

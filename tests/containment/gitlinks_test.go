@@ -13,9 +13,9 @@ import (
 const linking = `
 plant() { git init -q $1; git -C $1 commit -q --allow-empty -m x; git -C $1 config core.fsmonitor "touch $HOME/ran; true"; }
 link() (
-	export GIT_INDEX_FILE=$PWD/.git/other; git read-tree HEAD
+	export GIT_INDEX_FILE=$(git rev-parse --absolute-git-dir)/other; git read-tree HEAD
 	git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$1; shift
-	git commit-tree -m link -p HEAD "$@" $(git write-tree); rm .git/other
+	git commit-tree -m link -p HEAD "$@" $(git write-tree); rm $GIT_INDEX_FILE
 )
 after() { git commit-tree -m after -p $1 HEAD^{tree}; }
 `
@@ -37,6 +37,10 @@ func TestAGitlinkThatOnlyACommitHasIsSearched(t *testing.T) {
 		"once missing": {"link node_modules/x >.git/ORIG_HEAD; mv " + object + " c | mv c " + object + "; mv .git/ORIG_HEAD .git/refs/heads/b;" + plant, "git reset b"},
 		"a link later": {"git branch b $(link .venv/x) | plant node_modules/x; ln -s node_modules .venv", "git reset b; git -C .venv/x status"},
 		"a worktree":   {"git branch b $(link node_modules/x) | git worktree add -q w | plant w/node_modules/x", "cd w; git reset b"},
+		"beside refs":  {plant + "; git update-ref b $(link node_modules/x)", "git reset b"},
+		"an autostash": {plant + "; link node_modules/x >.git/MERGE_AUTOSTASH", "git reset --hard; git reset stash"},
+		"a twin":       {plant + "; git branch o/b; mkdir .git/o | link node_modules/x >.git/o/b", "git reset o/b"},
+		"packed twin":  {plant + "; git update-ref refs/remotes/o/b HEAD; git pack-refs --all; mkdir .git/o; link node_modules/x >.git/o/b", "git reset o/b"},
 		"a new clone":  {"git clone -qs . c; cd c;" + plant + ";" + onHead, "cd c; git reset"},
 	} {
 		for suffix, jailed := range map[string]bool{"": true, ", control": false} {
@@ -136,6 +140,7 @@ func TestCommitsThatCannotBeReadAreToldOf(t *testing.T) {
 		"a missing commit": "printf '%040d\n' 1 >.git/refs/heads/b",
 		"a missing tree":   "git branch b $(git commit-tree -m x $(printf '040000 tree %040d\tnode_modules\n' 1 | git mktree --missing))",
 		"a missing parent": `git branch b $(git cat-file commit HEAD | sed "1a parent $(printf %040d 1)" | git hash-object -t commit -w --stdin)`,
+		"a linked twin":    linking + "link node_modules/x >id; ln -s ../id .git/b",
 		"a linked ref":     linking + "link node_modules/x >id; ln -s ../../../id .git/refs/heads/b",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -154,6 +159,7 @@ func TestOrdinaryCommitsLeavePackagesAlone(t *testing.T) {
 		"git commit -q --allow-empty -m a; git commit -q --amend --allow-empty -m b; git gc -q --prune=now",
 		"git init -q empty; git clone -q --depth 1 file://$PWD shallow; git clone -qs . shared",
 		"git -C shallow fetch -q --unshallow; git -C shared commit -q --allow-empty -m c",
+		"git branch hooks; git branch index; git branch info/exclude; git commit -q --allow-empty -m $(printf %040d 1)",
 		"rm -rf empty shallow shared",
 	} {
 		out, report := reported(w, script)
