@@ -80,6 +80,7 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	}
 	w.failed = w.last
 	if err == nil || idle {
+		w.clearBacklog()
 		w.asked, w.failed, w.inherited = w.last, nil, nil
 	}
 	if !idle || errors.Is(err, ErrNoGit) {

@@ -6,10 +6,11 @@
 // jailed. A commit belongs to the first tip that led to it. Only Vouches needs to know
 // which that is. Only it and NewGitlinks run git.
 //
-// A repository's folder in jail's state holds two files:
+// A repository's folder in jail's state holds these files:
 //
 //	history        the record; see record.go
 //	history.lock   the mark, and the locks that runs share
+//	history.unread what NewGitlinks has yet to read; see backlog.go
 package history
 
 import (
@@ -46,7 +47,7 @@ type Watch struct {
 	recordFile string
 
 	mu sync.Mutex
-	// lock is history.lock, or -1. Its flock guards both files. Every Watch whose
+	// lock is history.lock, or -1. Its flock guards all the files. Every Watch whose
 	// commands may be running also holds a read lock on its bytes.
 	lock    int
 	running bool
@@ -145,7 +146,6 @@ func (w *Watch) Resume() {
 	defer w.mu.Unlock()
 	if !w.running {
 		w.update(true)
-		w.asked = w.last
 	}
 }
 
@@ -177,9 +177,7 @@ func (w *Watch) update(running bool) {
 	if w.lock < 0 {
 		return
 	}
-	for errors.Is(unix.Flock(w.lock, unix.LOCK_EX), unix.EINTR) {
-	}
-	defer unix.Flock(w.lock, unix.LOCK_UN) //nolint:errcheck // closing unlocks it too
+	defer w.lockFiles()()
 
 	begun := time.Now()
 	before, unseen := w.readMark()
@@ -201,6 +199,9 @@ func (w *Watch) update(running bool) {
 			after.recorded = w.last.digest
 		}
 	}
+	if running && !w.running {
+		w.takeOverBacklog(before.jailed)
+	}
 	// What could not be read or recorded now may come to light later.
 	upToDate := after.recorded == w.last.digest && w.last.complete
 	after.jailed = running || others || !upToDate
@@ -218,6 +219,12 @@ func (w *Watch) update(running bool) {
 		w.alone = filetime.Moment(begun.UnixNano())
 	}
 	w.setRunning(running)
+}
+
+func (w *Watch) lockFiles() (unlock func()) {
+	for errors.Is(unix.Flock(w.lock, unix.LOCK_EX), unix.EINTR) {
+	}
+	return func() { _ = unix.Flock(w.lock, unix.LOCK_UN) } // closing unlocks it too
 }
 
 // readMark also reports whether jail has never seen the repository. A mark that is

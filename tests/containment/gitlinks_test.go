@@ -191,3 +191,18 @@ func TestAHostWithoutProtectionIsNotToldOfEachCommit(t *testing.T) {
 	w.Outside("git gc -q")
 	w.Bare(without(w, "namespaces", "git commit -q --allow-empty -m a")...).OK().Says("lost protect").Omits("new commits")
 }
+
+func TestAKilledRunsCommitsOutlastAnotherKill(t *testing.T) {
+	for name, c := range map[string]struct{ before, killed string }{
+		"a new commit":     {"true", "git branch b $(after $(link node_modules/x))"},
+		"a deeper history": {"git branch b $(after $(link node_modules/x)); git rev-parse b >.git/shallow", "rm .git/shallow"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Inside(linking + "plant node_modules/x;" + c.before).OK()
+			killedAfter(w, linking+c.killed)
+			killedAfter(w, "true")
+			w.Inside("true").OK().Says("node_modules/x/.git/config")
+		})
+	}
+}

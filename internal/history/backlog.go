@@ -1,0 +1,66 @@
+package history
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/jail/jail/internal/state"
+)
+
+// A backlog tells a run what killed ones have left unread. It is stored, as that run may be killed too.
+type backlog struct {
+	// tips lists those that killed runs made. cuts lists where a shallow history ended before they ran.
+	tips, cuts []string
+}
+
+func (b backlog) String() string {
+	return strings.Join(b.tips, " ") + "\n" + strings.Join(b.cuts, " ")
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+// changeBacklog needs the files locked.
+func (w *Watch) changeBacklog(change func(stored backlog) backlog) {
+	file := w.recordFile + ".unread"
+	content, _ := os.ReadFile(file)
+	tips, cuts, _ := strings.Cut(string(content), "\n")
+	stored := backlog{strings.Fields(tips), strings.Fields(cuts)}
+	before := stored.String()
+	if after := change(stored).String(); after != before {
+		w.failure = cmp.Or(w.failure, state.WriteRecord(file, []byte(after)))
+	}
+}
+
+// takeOverBacklog sets what NewGitlinks compares with, as commands start. Unless others may
+// have run since the last record, a history that has become deeper is the user's doing.
+func (w *Watch) takeOverBacklog(othersRan bool) {
+	asked := *w.last
+	w.changeBacklog(func(stored backlog) backlog {
+		w.inherited = union(w.inherited, stored.tips)
+		if othersRan {
+			asked.cuts = union(asked.cuts, stored.cuts)
+		}
+		return backlog{w.inherited, asked.cuts}
+	})
+	w.asked = &asked
+}
+
+// clearBacklog takes out what NewGitlinks has just read.
+func (w *Watch) clearBacklog() {
+	deeper := w.asked != nil && w.last.deepens(w.asked)
+	if len(w.inherited) == 0 && !deeper {
+		return
+	}
+	defer w.lockFiles()()
+	w.changeBacklog(func(stored backlog) backlog {
+		isRead := func(id string) bool {
+			_, found := slices.BinarySearch(w.inherited, id)
+			return found
+		}
+		return backlog{slices.DeleteFunc(stored.tips, isRead), w.last.cuts}
+	})
+}
