@@ -286,6 +286,9 @@ func (k *known) merge(owner string, newer map[string]string) error {
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {
 			keep = counts[kind] <= maxFacts || path == owner
 		}
+		if kind == committedGitlink && names.SkippedPart(strings.TrimPrefix(key[1:], path)) != "" { // an undo can bring the repository back
+			keep = keep || counts[kind] <= maxFacts
+		}
 		if kind == linkedName || kind == linkedSetting { // it may lead to a missing file
 			keep = errors.Is(err, unix.EACCES) || proofOf(&paths.Resolver{}, kind, path) == facts[key]
 		}

@@ -192,6 +192,15 @@ func TestAHostWithoutProtectionIsNotToldOfEachCommit(t *testing.T) {
 	w.Bare(without(w, "namespaces", "git commit -q --allow-empty -m a")...).OK().Says("lost protect").Omits("new commits")
 }
 
+func TestAGitlinkIsSearchedOnceUndoBringsItsRepositoryBack(t *testing.T) {
+	w := committed(t, "true")
+	w.Inside(linking + "git clone -q . c; cd c; git branch b $(link node_modules/x)").OK()
+	w.Inside("rm -rf c", "--checkpoint").OK()
+	w.Inside(linking + "git branch b $(link other)").OK() // it rewrites the record
+	w.Jail("undo", "-y").OK()
+	w.Inside(linking + "plant c/node_modules/x").OK().Says("c/node_modules/x/.git/config")
+}
+
 func TestAKilledRunsCommitsOutlastAnotherKill(t *testing.T) {
 	for name, c := range map[string]struct{ before, killed string }{
 		"a new commit":     {"true", "git branch b $(after $(link node_modules/x))"},
