@@ -135,6 +135,7 @@ const (
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
 	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
 	RecordUnread, SubmoduleElsewhere                 spec.Cause = "record-unread", "submodule-elsewhere"
+	PackageUnswept                                   spec.Cause = "package-unswept"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"
 	TokenUnprotected                                 spec.Cause = "token-unprotected"
 	TakenForCommands                                 spec.Cause = "taken-for-commands"

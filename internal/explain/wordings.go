@@ -200,6 +200,7 @@ var wordings = []phrase{
 	{event.IndexUnreadable, "git's index {path} could not be read to its end; to make it anew, remove it and run git reset"},
 	{event.CommitsUnread, "jail could not read the new commits in {subject}, so one may lead git into a folder like node_modules; look for submodules in them before you check them out"},
 	{event.SubmoduleElsewhere, "a new commit makes a submodule of {path}, a package that jail could not sweep from here; remove that folder before you check the commit out there"},
+	{event.PackageUnswept, "git or a link now leads into {path}, a package that jail could not sweep in this run; an earlier command may have left settings there, so check or remove it before you run git or open it"},
 	{event.AppearedUncovered, "{path} was written during the run, perhaps not by the command, which could read it"},
 	{event.NotYetProtected, "a new link or setting of yours leads to {path}, which commands can write until the sandbox has no process left; check it afterwards"},
 	{event.GoneAgain, "git brought in the protected {path} during the run, and it is gone again, perhaps by the command's doing; to get it back: git restore {path}"},

@@ -59,6 +59,8 @@ type Contents struct {
 	// Entered lists the folders that are searched though they are, or lie in, skipped ones, and
 	// those that will be once they are made.
 	Entered []string
+	// Unreached lists the packages that git's index or a link leads into, but that the scope leaves out.
+	Unreached []string
 	// Above holds the entries of the folders between each root and the top of a repository around it.
 	Above map[string][]paths.Entry
 	// Dangling lists the links, and git's records, that lead to nothing.

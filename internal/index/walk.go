@@ -97,7 +97,7 @@ func (w *walk) run() (*Contents, Stamps) {
 		}
 	}
 	c := w.found
-	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.InstructionDirs, &c.SecretDirs, &c.Trees, &c.GitDirs, &c.Entered, &c.Dangling, &c.Locked} {
+	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.InstructionDirs, &c.SecretDirs, &c.Trees, &c.GitDirs, &c.Entered, &c.Unreached, &c.Dangling, &c.Locked} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
@@ -131,6 +131,34 @@ func (w *walk) follow(path string, d depth) string {
 	}
 	w.enter(dir, d)
 	return dir
+}
+
+// followLink is follow for an ordinary link, which may lead into an omitted package.
+func (w *walk) followLink(link string) string {
+	dir := w.follow(link, withStores)
+	if dir != "" || !slices.ContainsFunc(w.scope.Omit, func(omitted string) bool { return w.treeOf(omitted) != nil }) {
+		return dir
+	}
+	real := paths.Resolve(link)
+	if t := w.treeOf(real.Path); t != nil && real.IsDir() && names.SkippedPart(real.Path[len(t.root):]) != "" {
+		w.found.Unreached = append(w.found.Unreached, real.Path)
+	}
+	return ""
+}
+
+// noteIfUnreached is for a path in a repository's index.
+func (w *walk) noteIfUnreached(repo git.Repo, name string) {
+	path := repo.Tree + "/" + name
+	inScope := w.treeOf(path) != nil && !paths.WithinAny(path, w.scope.Omit)
+	if !inScope && names.SkippedPart(name) != "" && MayExist(path+"/.git") {
+		w.found.Unreached = append(w.found.Unreached, path)
+	}
+}
+
+// MayExist is also true behind a folder that cannot be looked into, as a command can lock one.
+func MayExist(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil || os.IsPermission(err)
 }
 
 func (w *walk) noteEntered(dir string) {
@@ -214,7 +242,7 @@ func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	case e.kind == otherLink && d >= whole && e.name == ".git":
 		w.follow(path, whole)
 	case e.kind == otherLink && d >= whole:
-		w.addLinkedSecrets(path, w.follow(path, withStores))
+		w.addLinkedSecrets(path, w.followLink(path))
 		w.addLinkedInstructions(path)
 	case e.kind.Confidential() && !isDir:
 		c.Confidential = append(c.Confidential, path)
@@ -286,6 +314,9 @@ func (w *walk) addRepo(repo git.Repo) {
 	}
 	tracked := w.tracked(repo)
 	w.found.Repos[repo.Tree] = tracked
+	for _, name := range tracked.unskipped {
+		w.noteIfUnreached(repo, name)
+	}
 	for _, name := range slices.Concat(tracked.unskipped, w.scope.Gitlinks[repo.Common]) {
 		path := repo.Tree + "/" + name
 		if w.unlock != nil && w.treeOf(path) != nil {

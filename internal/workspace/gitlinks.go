@@ -13,6 +13,7 @@ import (
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
+	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
 )
 
@@ -58,7 +59,7 @@ func packagesElsewhere(common string, gitlinks []string, isSwept func(path strin
 	}
 	for _, tree := range git.Trees(common) {
 		for _, name := range gitlinks {
-			if path := tree + "/" + name; !isSwept(path) && paths.Exists(path) && len(git.Open(tree).Tracked(path)) == 0 {
+			if path := tree + "/" + name; !isSwept(path) && index.MayExist(path) && len(git.Open(tree).Tracked(path)) == 0 {
 				found = append(found, path)
 			}
 		}
@@ -102,6 +103,44 @@ func (w *sweep) followCommits() bool {
 	scope.Gitlinks = all
 	w.View.index.SetScope(scope)
 	return true
+}
+
+// tellUnswept tells of the packages that tools are newly led into, and that this run cannot write
+// or does not search. An earlier command may have written them, and the next run takes them for the user's.
+func (w *sweep) tellUnswept() {
+	if !w.writes {
+		return
+	}
+	added := func(now, before []string) []string {
+		return where(now, func(path string) bool {
+			_, was := slices.BinarySearch(before, w.moves.then(path))
+			return !was
+		})
+	}
+	now, before := w.now, w.View.found
+	dirs := slices.Concat(added(now.Trees, before.Trees), added(now.Locked, before.Locked))
+	for _, path := range added(now.Settings, before.Settings) {
+		dirs = append(dirs, paths.Parent(path))
+	}
+	dirs = where(dirs, func(dir string) bool {
+		return w.View.inPackage(w.moves.then(dir)) && !w.spec.Mounts.At(w.moves.then(dir)).WritesHost()
+	})
+	w.tellPackages(append(dirs, added(now.Unreached, before.Unreached)...))
+}
+
+func (w *sweep) tellPackages(dirs []string) {
+	slices.Sort(dirs)
+	dirs = slices.Compact(dirs)
+	for _, dir := range dirs[:min(len(dirs), maxTold)] {
+		w.tell(event.Gap("protect", event.PackageUnswept, dir), event.Note(event.PackageUnswept, dir, ""))
+	}
+}
+
+// inPackage reports whether a path is or lies in a skipped folder below a root.
+func (v *View) inPackage(path string) bool {
+	return slices.ContainsFunc(v.roots, func(root string) bool {
+		return paths.Within(path, root) && names.SkippedPart(path[len(root):]) != ""
+	})
 }
 
 // NoteGitlinks is for a repository to which a reviewed command's commits have been applied. It

@@ -75,6 +75,7 @@ func (w *sweep) run(last Command) {
 		w.suspectAdded()
 		w.View.noteLinkedNames(&paths.Resolver{}, w.now)
 		w.tellGaps()
+		w.tellUnswept()
 	}
 	w.apply(contentRules)
 	w.vetShown(last)

@@ -187,6 +187,10 @@ func (v *View) setScope(d *plan.Draft) {
 	scope.Links = v.linkedFromBeside(d, linkedName)
 	if dir := v.options.GitDir; filepath.Base(dir) == ".git" { // a linked worktree shares it with the main one
 		scope.Outer = append(scope.Outer, git.Repo{Tree: paths.Parent(dir), GitDir: dir, Common: dir})
+	} else if dir != "" {
+		if main := git.TreeOf(dir); main != "" && git.Open(main).GitDir == dir { // a submodule's
+			scope.Outer = append(scope.Outer, git.Open(main))
+		}
 	}
 
 	omit := func(path string, exceptions []string) {

@@ -192,6 +192,68 @@ func TestAHostWithoutProtectionIsNotToldOfEachCommit(t *testing.T) {
 	w.Bare(without(w, "namespaces", "git commit -q --allow-empty -m a")...).OK().Says("lost protect").Omits("new commits")
 }
 
+const (
+	addGitlink       = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),node_modules/x"
+	addGitlinkToMain = "GIT_INDEX_FILE=$(git rev-parse --git-common-dir)/index " + addGitlink
+)
+
+// The next run would take what an earlier command left in the package for the user's.
+func TestAPackageThatARunCannotSweepIsToldOf(t *testing.T) {
+	const commit, link = "git branch b $(link node_modules/x)", "ln -s node_modules/x l"
+	for name, c := range map[string]struct{ before, in, flags, script string }{
+		"a commit, a read-only worktree": {"", "~/wt", "--read WORKSPACE", commit},
+		"a commit, a locked worktree":    {"chmod 0 node_modules", "~/wt", "", commit},
+		"a commit, only git is writable": {"", "", "-p read-only --write .git", commit},
+		"a commit, protected":            {"", "", "--protect node_modules", commit},
+		"the index, protected":           {"", "", "--protect node_modules", addGitlink},
+		"the index, hidden":              {"", "", "--hide node_modules", addGitlink},
+		"the main index":                 {"", "~/wt", "", addGitlinkToMain},
+		"the main index, locked":         {"chmod 0 node_modules", "~/wt", "", addGitlinkToMain},
+		"a link, protected":              {"", "", "--protect node_modules", link},
+		"a link, hidden":                 {"", "", "--hide node_modules", link},
+		"not ignored, protected":         {"", "", "--protect node_modules", ": >.gitignore"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("git worktree add -q ~/wt")
+			w.Inside(linking + "plant node_modules/x;" + c.before).OK()
+			defer w.Outside("chmod 755 " + w.Workspace + "/node_modules")
+			w.Dir = w.Path(cmp.Or(c.in, w.Workspace))
+			flags := strings.Fields(strings.ReplaceAll(c.flags, "WORKSPACE", w.Workspace))
+			_, report := reported(w, "git commit -q --allow-empty -m ordinary", flags...)
+			expectState(w, report, "protect", "held", "")
+			out, report := reported(w, linking+c.script, flags...)
+			out.OK().Says("node_modules/x", "could not sweep")
+			expectState(w, report, "protect", "partial", "node_modules/x")
+		})
+	}
+}
+
+func TestASubmodulesIndexIsWatchedFromItsWorktree(t *testing.T) {
+	w := committed(t, "true")
+	w.Outside("git -c protocol.file.allow=always submodule -q add $PWD sub; git -C sub worktree add -q ~/wt")
+	w.Inside(linking + "plant sub/node_modules/x").OK()
+	w.Dir = w.Path("~/wt")
+	_, report := reported(w, addGitlinkToMain)
+	expectState(w, report, "protect", "partial", "sub/node_modules/x")
+}
+
+func TestAKilledRunsGitlinkInTheMainIndexIsToldOf(t *testing.T) {
+	for name, next := range map[string]string{"from the same worktree": "~/wt", "from the main one": ""} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("git worktree add -q ~/wt")
+			w.Inside(linking + "plant node_modules/x").OK()
+			w.Dir = w.Path("~/wt")
+			killedAfter(w, addGitlinkToMain)
+			w.Dir = w.Path(cmp.Or(next, w.Workspace))
+			out, report := reported(w, "true")
+			out.Says("node_modules/x")
+			expectState(w, report, "protect", "partial", "node_modules/x")
+		})
+	}
+}
+
 func TestAGitlinkIsSearchedOnceUndoBringsItsRepositoryBack(t *testing.T) {
 	w := committed(t, "true")
 	w.Inside(linking + "git clone -q . c; cd c; git branch b $(link node_modules/x)").OK()

@@ -71,13 +71,14 @@ var leftovers = map[string]leftover{
 
 // stepsWithoutLeftover lists the sweep's other steps, by the reason why they need no case.
 var stepsWithoutLeftover = map[string]string{
-	"it serves other steps":               "run apply scan tell doubt settleDoubts vetShown makeSearchable disownIfNew",
-	"every later run tells of the same":   "tellLocked tellGaps",
-	"the rescuer holds private work":      "settleOpen settleProtected adviseOnWhole tellModes tellTracked",
-	"it is about the run's own covers":    "noteLapses vetCovers vetAccepted",
-	"it is about what the run could read": "vetConfidential vetTransient vetGitConfigs vetUnsearched tellUnsearched tellExposed",
-	"a kill makes the index suspect":      "suspectAdded tellIfStagedEmpty",
-	"it needs an agent's home":            "vetSharedLinks",
+	"it serves other steps":                    "run apply scan tell doubt settleDoubts vetShown makeSearchable disownIfNew tellPackages",
+	"every later run tells of the same":        "tellLocked tellGaps",
+	"the rescuer holds private work":           "settleOpen settleProtected adviseOnWhole tellModes tellTracked",
+	"it is about the run's own covers":         "noteLapses vetCovers vetAccepted",
+	"it is about what the run could read":      "vetConfidential vetTransient vetGitConfigs vetUnsearched tellUnsearched tellExposed",
+	"a kill makes the index suspect":           "suspectAdded tellIfStagedEmpty",
+	"it is about what the run could not write": "tellUnswept",
+	"it needs an agent's home":                 "vetSharedLinks",
 }
 
 func TestEveryStepOfASweepHasALeftover(t *testing.T) {

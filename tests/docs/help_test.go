@@ -13,7 +13,7 @@ import (
 // foreignFlags are the other programs' flags that the manual names on their own.
 var foreignFlags = []string{
 	"--add-dir", "--depth", "--filter", "--force", "--force-with-lease", "--ignore-scripts", "--include-directories", "--max-old-space-size", "--mirror", "--no-sandbox", "--no-sandbox-cleanup",
-	"--reference", "--security-opt", "--shared", "--unshare-all",
+	"--reference", "--security-opt", "--separate-git-dir", "--shared", "--unshare-all",
 }
 
 var (
