@@ -10,6 +10,7 @@ import (
 )
 
 // A backlog tells a run what killed ones have left unread. It is stored, as that run may be killed too.
+// The file has a line for each list, with spaces between the ids. Its version is in its name.
 type backlog struct {
 	// tips lists those that killed runs made. cuts lists where a shallow history ended before they ran.
 	tips, cuts []string
@@ -25,14 +26,18 @@ func union(a, b []string) []string {
 
 // changeBacklog needs the files locked.
 func (w *Watch) changeBacklog(change func(stored backlog) backlog) {
-	file := w.recordFile + ".unread"
-	content, _ := os.ReadFile(file)
+	file := w.recordFile + ".unread-v1"
+	content, err := os.ReadFile(file)
+	if os.IsNotExist(err) {
+		err = nil
+	}
 	tips, cuts, _ := strings.Cut(string(content), "\n")
 	stored := backlog{strings.Fields(tips), strings.Fields(cuts)}
 	before := stored.String()
-	if after := change(stored).String(); after != before {
-		w.failure = cmp.Or(w.failure, state.WriteRecord(file, []byte(after)))
+	if after := change(stored).String(); after != before && err == nil { // a new file would forget what was unreadable
+		err = state.WriteRecord(file, []byte(after))
 	}
+	w.backlogFailure = cmp.Or(w.backlogFailure, err)
 }
 
 // takeOverBacklog sets what NewGitlinks compares with, as commands start. Unless others may

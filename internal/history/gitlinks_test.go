@@ -69,6 +69,22 @@ func TestAFailedReadIsRepeatedOnlyOnceIdle(t *testing.T) {
 	}
 }
 
+func TestABacklogOfVersion1IsRead(t *testing.T) {
+	f := NewFixture(t, "")
+	f.User("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),a/b; git commit -qm link")
+	repo := git.Open(f.Tree)
+	for _, want := range [][]string{nil, {"a/b"}, nil} {
+		w := Begin(f.State, repo)
+		w.Settle(true)
+		run, _ := f.counting()
+		if names, err := w.NewGitlinks(run, true); err != nil || !slices.Equal(names, want) {
+			t.Errorf("want %q, got %q, %v", want, names, err)
+		}
+		w.Close()
+		f.User("file=" + w.recordFile + ".unread-v1; test -e $file || git rev-parse HEAD >$file")
+	}
+}
+
 func TestWorkTreesShareOneRead(t *testing.T) {
 	f := NewFixture(t, "")
 	f.User("git worktree add -q w; git gc -q")

@@ -8,12 +8,13 @@
 //
 // A repository's folder in jail's state holds these files:
 //
-//	history        the record; see record.go
-//	history.lock   the mark, and the locks that runs share
-//	history.unread what NewGitlinks has yet to read; see backlog.go
+//	history           the record; see record.go
+//	history.lock      the mark, and the locks that runs share
+//	history.unread-v1 what NewGitlinks has yet to read; see backlog.go
 package history
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -60,6 +61,8 @@ type Watch struct {
 	failed *snapshot
 	// failure says why the record could not be opened, or saved the last time.
 	failure error
+	// backlogFailure says why the backlog could not be read or written.
+	backlogFailure error
 
 	asleep Asleep
 	// alone is when the last update began, if that recorded all and found no other run. markTime
@@ -137,7 +140,7 @@ func (w *Watch) Common() string { return w.repo.Common }
 func (w *Watch) Failure() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.failure
+	return cmp.Or(w.failure, w.backlogFailure)
 }
 
 // Resume must be called before the next command of an idle sandbox.
