@@ -32,8 +32,8 @@ type snapshot struct {
 	// dir is the open git folder at path, or -1. Other paths start from it.
 	path string
 	dir  int
-	// top lists its entries, sorted by name.
-	top []paths.Entry
+	// top holds the names of its entries.
+	top map[string]bool
 
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
@@ -143,7 +143,10 @@ func (s *snapshot) tipsIn(texts [][]byte) map[string]bool {
 func (s *snapshot) addGitDir(dir string, common bool) {
 	entries := s.list(dir)
 	if common {
-		s.top = entries
+		s.top = make(map[string]bool, len(entries))
+		for _, entry := range entries {
+			s.top[entry.Name] = true
+		}
 	}
 	for _, entry := range entries {
 		switch name, path := entry.Name, dir+"/"+entry.Name; {
@@ -197,17 +200,16 @@ func (s *snapshot) addTwin(ref string) {
 	_, shorter, _ := strings.Cut(short, "/")
 	for _, name := range []string{short, shorter} {
 		first, _, isBelow := strings.Cut(name, "/")
-		_, exists := slices.BinarySearchFunc(s.top, first, func(e paths.Entry, name string) int { return strings.Compare(e.Name, name) })
-		if exists && isBelow && filepath.IsLocal(name) {
+		if isBelow && s.top[first] && filepath.IsLocal(name) {
 			s.addIfRef(name)
 		}
 	}
 }
 
 func (s *snapshot) addPackedTwins(packed []byte) {
-	for line := range bytes.Lines(packed) {
-		_, ref, _ := bytes.Cut(bytes.TrimSpace(line), []byte(" "))
-		s.addTwin(string(ref))
+	for line := range strings.Lines(string(packed)) {
+		_, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
+		s.addTwin(ref)
 	}
 }
 
@@ -224,7 +226,7 @@ func (s *snapshot) addIfRef(file string) {
 	defer opened.Close()
 	var stat unix.Stat_t
 	_ = unix.Fstat(int(opened.Fd()), &stat) // it is open
-	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
+	s.noteChangeTime(stat.Ctim)
 	n, _ := opened.Read(s.buffer[:2*sha256.Size+1])
 	line, _, _ := bytes.Cut(s.buffer[:n], []byte("\n"))
 	if len(git.LineIDs(line)) > 0 || bytes.HasPrefix(line, []byte("ref:")) {
@@ -306,7 +308,7 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 		return
 	}
 	s.stamps[path] = index.StampIn(&stat)
-	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
+	s.noteChangeTime(stat.Ctim)
 	for s.size < maxBytes {
 		n, err := read(fd, s.buffer[:])
 		if n <= 0 {
@@ -316,6 +318,11 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 		s.size += n
 		use(s.buffer[:n])
 	}
+}
+
+// noteChangeTime rules out reuse if a file could still change and keep its stamp.
+func (s *snapshot) noteChangeTime(changed unix.Timespec) {
+	s.reusable = s.reusable && s.taken.Sub(time.Unix(changed.Unix())) > tick(changed)
 }
 
 // tick returns how long after one change a file can change again and keep its time.
