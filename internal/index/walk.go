@@ -139,8 +139,7 @@ func (w *walk) followLink(link string) string {
 	if dir != "" || !slices.ContainsFunc(w.scope.Omit, func(omitted string) bool { return w.treeOf(omitted) != nil }) {
 		return dir
 	}
-	real := paths.Resolve(link)
-	if t := w.treeOf(real.Path); t != nil && real.IsDir() && names.SkippedPart(real.Path[len(t.root):]) != "" {
+	if real := paths.Resolve(link); real.IsDir() && w.inPackage(real.Path) {
 		w.found.Unreached = append(w.found.Unreached, real.Path)
 	}
 	return ""
@@ -161,8 +160,14 @@ func MayExist(path string) bool {
 	return err == nil || os.IsPermission(err)
 }
 
+// inPackage reports whether a path is or lies in a skipped folder below a root.
+func (w *walk) inPackage(path string) bool {
+	t := w.treeOf(path)
+	return t != nil && names.SkippedPart(path[len(t.root):]) != ""
+}
+
 func (w *walk) noteEntered(dir string) {
-	if t := w.treeOf(dir); t != nil && names.SkippedPart(dir[len(t.root):]) != "" {
+	if w.inPackage(dir) {
 		w.found.Entered = append(w.found.Entered, dir)
 	}
 }

@@ -27,8 +27,7 @@ func oldRemotesIn(gitDir string) (found []string) {
 func (w *sweep) vetOldRemotes() {
 	for _, gitDir := range w.now.GitDirs {
 		then := w.moves.then(gitDir)
-		_, existed := slices.BinarySearch(w.View.found.GitDirs, then)
-		isNew := !existed && !w.isUsers(gitDir+"/config")
+		isNew := !w.wasGitDir(gitDir) && !w.isUsers(gitDir+"/config")
 		mayBeMovedIn := isNew || w.View.disposable[then] // which changes no file's times
 		isNewAndBare := isNew && !strings.Contains(gitDir+"/", "/.git/")
 		for _, dir := range oldRemotesIn(gitDir) {
@@ -69,7 +68,7 @@ func (w *sweep) vetOldRemote(dir string, isNewAndBare bool) {
 func (w *sweep) tellUncopiedAddresses() {
 	for _, dir := range w.now.GitDirs {
 		then := w.moves.then(dir)
-		_, existed := slices.BinarySearch(w.View.found.GitDirs, then)
+		existed := w.wasGitDir(dir)
 		isMounted := existed && !w.View.disposable[then]
 		isRunsOwn := !isMounted && !w.isUsers(git.CommonDir(dir)+"/config")
 		for _, config := range configsIn(dir) {

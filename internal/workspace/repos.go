@@ -119,10 +119,15 @@ func (w *sweep) holdsOlderFiles(tree string) bool {
 	return slices.ContainsFunc(entries, func(entry paths.Entry) bool { return !createdAfter(tree+"/"+entry.Name, w.start) })
 }
 
+// wasGitDir reports whether a folder was a git directory at the start, wherever it lay then.
+func (w *sweep) wasGitDir(dir string) bool {
+	_, was := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
+	return was
+}
+
 // disownIfNew follows the history of a repository that a command has made.
 func (w *sweep) disownIfNew(dir string) {
-	_, wasGitDir := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
-	if !wasGitDir && w.otherHistories[dir] == nil && w.commandCouldWrite(dir) && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
+	if !w.wasGitDir(dir) && w.otherHistories[dir] == nil && w.commandCouldWrite(dir) && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
 		w.otherHistories[dir] = history.Disown(w.store.State, git.Repo{GitDir: dir, Common: dir})
 	}
 }
@@ -134,7 +139,7 @@ func (w *sweep) vetGitDir(dir string) {
 	if !w.live {
 		w.makeSearchable(dir + "/hooks")
 	}
-	_, wasGitDir := slices.BinarySearch(w.View.found.GitDirs, w.moves.then(dir))
+	wasGitDir := w.wasGitDir(dir)
 	w.disownIfNew(dir)
 	isBare := !wasGitDir && !strings.Contains(dir+"/", "/.git/")
 	if isBare && createdAfter(dir, w.start) {
