@@ -45,11 +45,12 @@ func (w *Watch) changeBacklog(change func(stored backlog) backlog) {
 func (w *Watch) takeOverBacklog(othersRan bool) {
 	asked := *w.last
 	w.changeBacklog(func(stored backlog) backlog {
-		w.inherited = union(w.inherited, stored.tips)
+		w.inherited.tips = union(w.inherited.tips, stored.tips)
 		if othersRan {
-			asked.cuts = union(asked.cuts, stored.cuts)
+			w.inherited.cuts = union(w.inherited.cuts, stored.cuts)
 		}
-		return backlog{w.inherited, asked.cuts}
+		asked.cuts = union(asked.cuts, w.inherited.cuts)
+		return backlog{w.inherited.tips, asked.cuts}
 	})
 	w.asked = &asked
 }
@@ -57,13 +58,13 @@ func (w *Watch) takeOverBacklog(othersRan bool) {
 // clearBacklog takes out what NewGitlinks has just read.
 func (w *Watch) clearBacklog() {
 	deeper := w.asked != nil && w.last.deepens(w.asked)
-	if len(w.inherited) == 0 && !deeper {
+	if len(w.inherited.tips) == 0 && !deeper {
 		return
 	}
 	defer w.lockFiles()()
 	w.changeBacklog(func(stored backlog) backlog {
 		isRead := func(id string) bool {
-			_, found := slices.BinarySearch(w.inherited, id)
+			_, found := slices.BinarySearch(w.inherited.tips, id)
 			return found
 		}
 		return backlog{slices.DeleteFunc(stored.tips, isRead), w.last.cuts}

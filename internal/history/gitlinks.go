@@ -51,7 +51,7 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	if w.last == nil {
 		return nil, nil
 	}
-	if w.last.isLike(w.asked) && len(w.inherited) == 0 {
+	if w.last.isLike(w.asked) && len(w.inherited.tips) == 0 {
 		return nil, nil
 	}
 	if !idle && w.last.isLike(w.failed) {
@@ -62,7 +62,7 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	if w.asked != nil {
 		seen, old = w.asked.tips(), w.asked.keptTips()
 	}
-	for _, id := range w.inherited {
+	for _, id := range w.inherited.tips {
 		delete(seen, id)
 		delete(old, id)
 	}
@@ -81,7 +81,7 @@ func (w *Watch) NewGitlinks(run Runner, idle bool) (names []string, err error) {
 	w.failed = w.last
 	if err == nil || idle {
 		w.clearBacklog()
-		w.asked, w.failed, w.inherited = w.last, nil, nil
+		w.asked, w.failed, w.inherited = w.last, nil, backlog{}
 	}
 	if !idle || errors.Is(err, ErrNoGit) {
 		return names, nil

@@ -53,10 +53,10 @@ type Watch struct {
 	lock    int
 	running bool
 	last    *snapshot
-	// asked is what NewGitlinks compares with, or nil. inherited lists the tips in it that
-	// another run made, which may have been killed.
+	// asked is what NewGitlinks compares with, or nil. inherited is what it has yet to read
+	// for other runs, which may have been killed.
 	asked     *snapshot
-	inherited []string
+	inherited backlog
 	// failed, unless nil, is what NewGitlinks could not read while commands ran.
 	failed *snapshot
 	// failure says why the record could not be opened, or saved the last time.
@@ -252,7 +252,7 @@ func (w *Watch) record(jailed, unseen bool) bool {
 	lost := !intact && !unseen
 	added := r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
 	if jailed && !w.running {
-		w.inherited = append(w.inherited, added...)
+		w.inherited.tips = append(w.inherited.tips, added...)
 	}
 	w.failure = r.save(w.recordFile)
 	return w.failure == nil

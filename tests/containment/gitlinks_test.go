@@ -268,12 +268,15 @@ func TestAKilledRunsCommitsOutlastAnotherKill(t *testing.T) {
 		"a new commit":     {"true", "git branch b $(after $(link node_modules/x))"},
 		"a deeper history": {"git branch b $(after $(link node_modules/x)); git rev-parse b >.git/shallow", "rm .git/shallow"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			w := committed(t, "true")
-			w.Inside(linking + "plant node_modules/x;" + c.before).OK()
-			killedAfter(w, linking+c.killed)
-			killedAfter(w, "true")
-			w.Inside("true").OK().Says("node_modules/x/.git/config")
-		})
+		for suffix, flags := range map[string][]string{"": nil, ", in a named sandbox": {"--name", "test"}} {
+			t.Run(name+suffix, func(t *testing.T) {
+				w := committed(t, "true")
+				w.Inside(linking + "plant node_modules/x;" + c.before).OK()
+				killedAfter(w, linking+c.killed)
+				killedAfter(w, "true")
+				defer w.Jail("stop", "--all")
+				w.Inside("true", flags...).OK().Says("node_modules/x/.git/config")
+			})
+		}
 	}
 }
