@@ -59,6 +59,7 @@ table "Go's own tests, inside and outside" bench Suite 20
 table 'An offline npm ci, inside and outside' bench NpmCi 30
 table 'Start-up with more rules' bench Rules 30
 table 'Start-up with more folders' bench Folders 30
+table 'Start-up beside node_modules' bench Packages 30
 table 'The supervisor while a command idles' bench Supervisor 5
 table 'Start-up under review' tests/review Start 100
 table 'Downloads through the proxy' internal/egress Throughput 5

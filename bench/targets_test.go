@@ -120,14 +120,9 @@ func BenchmarkInstall(b *testing.B) {
 // BenchmarkNpmCi installs 20,000 files, in 200 packages, from tarballs in the workspace.
 // Unless git ignores node_modules, jail searches all of it for repositories.
 func BenchmarkNpmCi(b *testing.B) {
-	b.Run("ignored", func(b *testing.B) { npmCi(b, "node_modules\n") })
-	b.Run("searched", func(b *testing.B) { npmCi(b, "") })
-}
-
-func npmCi(b *testing.B, gitignore string) {
 	w := repository(jailtest.New(b))
 	w.Need("npm", "tar")
-	w.Write(".gitignore", gitignore)
+	w.Write(".gitignore", "node_modules\n")
 	w.Env = append(w.Env, "npm_config_update_notifier=false")
 	w.Write("package.json", `{"private": true}`)
 	for i := range 99 {
@@ -210,6 +205,20 @@ func BenchmarkFolders(b *testing.B) {
 			waiting := w.Start("jail", "run", "--", "sh", "-c", "echo ready; read x").Expect("ready")
 			b.ReportMetric(sum(b, fmt.Sprintf("/proc/%d/status", waiting.Process.Pid), "VmHWM:")/1024, "peak-MB")
 			waiting.Finish()
+		})
+	}
+}
+
+// BenchmarkPackages compares a warm start beside an ignored node_modules with one beside none.
+func BenchmarkPackages(b *testing.B) {
+	for _, folders := range []int{3000, 30000} {
+		b.Run(fmt.Sprint(folders), func(b *testing.B) {
+			w, without := repository(jailtest.New(b)), repository(jailtest.New(b))
+			w.Outside(fmt.Sprintf(`echo node_modules >.gitignore; cd ..; for kind in cjs esm; do for part in core util types; do mkdir -p package/dist/$kind/$part; done; done
+				for dir in $(find package); do touch $dir/index.js; done
+				cd -; mkdir node_modules; for i in $(seq %d); do cp -r ../package node_modules/package$i; done; sync -f .; sleep 1`, folders/10))
+			w.Bare(jailTrue()...).OK()
+			compare(b, entrant{"with", w, jailTrue()}, entrant{"without", without, jailTrue()})
 		})
 	}
 }

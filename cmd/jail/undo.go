@@ -223,7 +223,6 @@ var whyLeft = map[checkpoint.Why]string{
 	checkpoint.Shared:         "another worktree may have changed it",
 	checkpoint.OtherWorktree:  "it is another worktree; name it to restore its files too",
 	checkpoint.WouldArm:       "it would complete a git directory whose config or hooks can run a program",
-	checkpoint.WouldEnclose:   "it would let git add enter a package whose repository's config or hooks can run a program",
 	checkpoint.IgnoredAndGone: "it is gone, and no checkpoint has what git ignores; if it was renamed, undo removes the new name",
 	checkpoint.InTheWay:       "what is in its place holds more, which undo leaves alone; move that away",
 	checkpoint.CannotKeep:     "what is there now is too large to keep, or cannot be read; move that away",

@@ -28,13 +28,12 @@ func (s *step) changesKind() bool {
 // A Why is the reason for which an undo leaves a path as it is.
 type Why int
 
-// The reasons. The first six are by design, and the rest are failures.
+// The reasons. The first five are by design, and the rest are failures.
 const (
 	NewProtected   Why = iota // it has a protected name, and the checkpoint lacks it
 	Shared                    // another worktree may have changed it
 	OtherWorktree             // it is one, in which someone else may be at work
 	WouldArm                  // it would complete a git directory that can run a program
-	WouldEnclose              // it would complete a repository around a package's that can
 	IgnoredAndGone            // the checkpoint knows only its name
 	InTheWay                  // a directory or a ref that stays is in its place
 	CannotKeep                // what is there now is too large, or cannot be read

@@ -24,8 +24,6 @@ func (p *planner) vet() {
 	for dir := range p.gitDirs {
 		hazards[dir] = git.Hazards(p.then, dir)
 		p.vetParts(dir)
-		p.vetIndex(dir)
-		p.vetEnclosing(dir)
 	}
 	var doubted, emptyDirs []string
 	for _, path := range deepestFirst(p.steps) {
@@ -39,7 +37,6 @@ func (p *planner) vet() {
 		switch {
 		case part == "":
 			p.vetDotenv(path, s)
-			p.vetIgnoreFile(path, s)
 		case s.removes():
 			p.vetRemoval(path, part, s)
 		case s.want.kind == directory && s.have.kind == directory:
@@ -157,52 +154,6 @@ func (p *planner) vetRemoval(path, part string, s *step) {
 	case around == nil || len(around.entries) == 0:
 	case s.have.kind == directory, strings.HasSuffix(path, ".sample"):
 		delete(p.steps, path)
-	default:
-		p.leave(path, NewProtected)
-	}
-}
-
-// vetIndex holds an index that would lead git into a package's repository.
-func (p *planner) vetIndex(dir string) {
-	if s := p.steps[dir+"/index"]; s == nil || s.want.kind != regular {
-		return
-	}
-	if repo, entries := p.formerIndex(dir); protect.LeadsToHazards(p.store.Workspace, repo, entries) {
-		p.hold(dir + "/index")
-	}
-}
-
-// vetEnclosing keeps a repository from coming back around a package's that has hooks or settings.
-func (p *planner) vetEnclosing(dir string) {
-	tree := cmp.Or(git.TreeOfIn(p.then, dir), paths.Parent(dir))
-	comesBack := git.IsGitDirIn(p.then, dir) && !git.IsGitDirIn(p.now, dir)
-	// The workspace's own must be able to come back, and had the patterns that come with it.
-	if !comesBack || tree == p.store.Workspace || !protect.HasHazardousPackage(p.store.Workspace, tree) {
-		return
-	}
-	for _, part := range git.Parts {
-		if s := p.steps[dir+"/"+part]; s != nil && s.want.kind == regular && s.have.kind != regular {
-			p.leave(dir+"/"+part, WouldEnclose)
-		}
-	}
-}
-
-// vetIgnoreFile keeps the patterns that stand between git and a package's repository.
-func (p *planner) vetIgnoreFile(path string, s *step) {
-	if !protect.IsIgnoreFile(path) {
-		return
-	}
-	content := ""
-	if text, err := p.then.ReadSmall(path); s.want.kind == regular && err == nil {
-		content = string(text)
-	} else if !s.removes() {
-		content = git.UnknownPatterns
-	}
-	stays := func(tree string) bool { return p.steps[tree+"/.git"] == nil || !p.steps[tree+"/.git"].removes() }
-	switch {
-	case !slices.ContainsFunc(p.links.Unignored(path, content), stays):
-	case s.want.kind == regular:
-		p.hold(path)
 	default:
 		p.leave(path, NewProtected)
 	}

@@ -98,7 +98,7 @@ const (
 	TooManyEntries                               spec.Cause = "too-many-entries"
 	InputWritable, BrieflyUncovered, NotSearched spec.Cause = "input-writable", "briefly-uncovered", "not-searched"
 	AppearedUncovered, CameWithClone             spec.Cause = "appeared-uncovered", "came-with-clone"
-	ChangedInClone, CommitsUnread                spec.Cause = "changed-in-clone", "commits-unread"
+	ChangedInClone                               spec.Cause = "changed-in-clone"
 	NotYetProtected, GoneAgain                   spec.Cause = "not-yet-protected", "gone-again"
 	SearchBound, IndexUnreadable, NotMovedOut    spec.Cause = "search-bound", "index-unreadable", "not-moved-out"
 )
@@ -134,8 +134,7 @@ const (
 	BecameRepository, Untold                         spec.Cause = "became-repository", "untold"
 	HeldAndTracked, NoLongerTracked                  spec.Cause = "held-and-tracked", "no-longer-tracked"
 	NotRecorded, RecordDamaged                       spec.Cause = "not-recorded", "record-damaged"
-	RecordUnread, SubmoduleElsewhere                 spec.Cause = "record-unread", "submodule-elsewhere"
-	PackageUnswept                                   spec.Cause = "package-unswept"
+	RecordUnread, PackageUnswept                     spec.Cause = "record-unread", "package-unswept"
 	HardLinked, RepoAroundCovered                    spec.Cause = "hard-linked", "repo-around-covered"
 	TokenUnprotected                                 spec.Cause = "token-unprotected"
 	TakenForCommands                                 spec.Cause = "taken-for-commands"

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -37,12 +36,6 @@ func ParseIgnore(data string) Ignore {
 		patterns = append(patterns, p)
 	}
 	return patterns
-}
-
-// IgnoresAll reports whether the patterns end in *, as those do that tools put in their
-// own folders.
-func (ig Ignore) IgnoresAll() bool {
-	return len(ig) > 0 && !ig[len(ig)-1].negated && slices.Equal(ig[len(ig)-1].parts, []string{"**", "*"})
 }
 
 // Match tests a path relative to the file's folder, but not its parents. Decided

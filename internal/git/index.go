@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,18 +18,6 @@ func (r Repo) newHash() hash.Hash {
 		return sha256.New()
 	}
 	return sha1.New()
-}
-
-// Gitlinks returns the nested repositories that git status would enter, and
-// whether the index could be read to its end.
-func (r Repo) Gitlinks() (trees []string, complete bool) {
-	complete, _ = r.ScanIndex(func(e Entry) bool {
-		if e.Gitlink && filepath.IsLocal(string(e.Name)) {
-			trees = append(trees, filepath.Join(r.Tree, string(e.Name)))
-		}
-		return true
-	})
-	return trees, complete
 }
 
 // ScanIndex yields the index's entries in the order of their names. It reports whether it

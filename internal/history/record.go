@@ -96,8 +96,8 @@ func (r *record) save(file string) error {
 	return state.WriteRecord(file, content)
 }
 
-// add records a step, after which the repository has the given tips. It returns the new ones.
-func (r *record) add(present map[string]bool, jailed bool, objectDir string) (added []string) {
+// add records a step, after which the repository has the given tips.
+func (r *record) add(present map[string]bool, jailed bool, objectDir string) {
 	r.step++
 	for id, t := range r.tips {
 		if present[id] {
@@ -106,6 +106,7 @@ func (r *record) add(present map[string]bool, jailed bool, objectDir string) (ad
 			t.until = r.step
 		}
 	}
+	var added []string
 	for id := range present {
 		if r.tips[id] == nil {
 			r.tips[id], added = &tip{id: id, jailed: jailed, from: r.step}, append(added, id)
@@ -115,7 +116,6 @@ func (r *record) add(present map[string]bool, jailed bool, objectDir string) (ad
 		r.noteAncestry(added, objectDir)
 	}
 	r.trim()
-	return added
 }
 
 // noteAncestry records the parents of new commits. As a rule those are still loose.

@@ -1,11 +1,9 @@
 package history
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -19,34 +17,22 @@ import (
 
 // The bounds of a snapshot.
 const (
-	maxFiles   = 100_000
-	maxBytes   = 64 << 20
-	maxRetries = 8
+	maxFiles = 100_000
+	maxBytes = 64 << 20
 )
-
-// prunableHeads stay behind when git gc removes the commits that they name.
-var prunableHeads = []string{"ORIG_HEAD", "FETCH_HEAD", "REBASE_HEAD"}
 
 // A snapshot holds the files in which a repository names its tips.
 type snapshot struct {
 	// dir is the open git folder at path, or -1. Other paths start from it.
 	path string
 	dir  int
-	// top holds the names of its entries.
-	top map[string]bool
 
 	// texts have ids at the starts of their lines. tables are reftables.
 	texts, tables [][]byte
-	// kept holds the texts but for those of the prunableHeads.
-	kept [][]byte
-	// cuts lists, sorted, the commits at which a shallow history ends.
-	cuts   []string
-	digest [sha256.Size]byte
-	size   int
+	digest        [sha256.Size]byte
+	size          int
 	// complete says that git can find no tip elsewhere.
 	complete bool
-	// raced says that a file went between its listing and its reading.
-	raced bool
 
 	// stamps holds all that was read, by path. reusable says that any later change
 	// will show in them.
@@ -64,17 +50,7 @@ func Tips(repo git.Repo) map[string]bool {
 	return s.tips()
 }
 
-// takeSnapshot starts again if git, on the host or in another run, removes a ref or a lock meanwhile.
 func takeSnapshot(common string) *snapshot {
-	s := readSnapshot(common)
-	for retries := 0; s.raced && retries < maxRetries; retries++ {
-		s.close()
-		s = readSnapshot(common)
-	}
-	return s
-}
-
-func readSnapshot(common string) *snapshot {
 	s := &snapshot{path: common, complete: true, reusable: true, stamps: map[string]index.Stamp{}, taken: time.Now()}
 	s.dir, _ = unix.Open(common, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	s.addGitDir(".", true)
@@ -118,14 +94,9 @@ func (s *snapshot) stampAt(path string) (_ index.Stamp, ok bool) {
 }
 
 // tips returns the ids that the snapshot names.
-func (s *snapshot) tips() map[string]bool { return s.tipsIn(s.texts) }
-
-// keptTips leaves out those that only the prunableHeads name.
-func (s *snapshot) keptTips() map[string]bool { return s.tipsIn(s.kept) }
-
-func (s *snapshot) tipsIn(texts [][]byte) map[string]bool {
+func (s *snapshot) tips() map[string]bool {
 	tips := map[string]bool{}
-	for _, text := range texts {
+	for _, text := range s.texts {
 		for _, id := range git.LineIDs(text) {
 			tips[id] = true
 		}
@@ -141,35 +112,20 @@ func (s *snapshot) tipsIn(texts [][]byte) map[string]bool {
 }
 
 func (s *snapshot) addGitDir(dir string, common bool) {
-	entries := s.list(dir)
-	if common {
-		s.top = make(map[string]bool, len(entries))
-		for _, entry := range entries {
-			s.top[entry.Name] = true
-		}
-	}
-	for _, entry := range entries {
+	for _, entry := range s.list(dir) {
 		switch name, path := entry.Name, dir+"/"+entry.Name; {
-		case name == "packed-refs":
-			s.addText(path)
-			s.addPackedTwins(s.texts[len(s.texts)-1])
-		case strings.HasSuffix(name, "HEAD"): // MERGE_HEAD is the next commit's parent
+		case name == "packed-refs", strings.HasSuffix(name, "HEAD"): // MERGE_HEAD is the next commit's parent
 			s.addText(path)
 		case name == "refs":
 			s.addRefs(path)
 		case name == "reftable":
 			s.addTables(path)
-		case name == "shallow" && common:
-			s.cuts = git.LineIDs(s.read(path))
-			slices.Sort(s.cuts)
 		case name == "logs" && common:
 			s.addStashLog(path + "/refs/stash")
 		case name == "worktrees" && common:
 			for _, worktree := range s.list(path) {
 				s.addGitDir(path+"/"+worktree.Name, false)
 			}
-		case entry.Type != unix.DT_DIR && mayNameRef(name):
-			s.addIfRef(path)
 		}
 	}
 }
@@ -180,57 +136,7 @@ func (s *snapshot) addRefs(dir string) {
 			s.addRefs(dir + "/" + entry.Name)
 		} else {
 			s.addText(dir + "/" + entry.Name)
-			s.addTwin(strings.TrimPrefix(dir, "./") + "/" + entry.Name)
 		}
-	}
-}
-
-// mayNameRef is false for the files at the top of a git directory that git uses for something else.
-func mayNameRef(name string) bool {
-	isGits := slices.Contains([]string{"index", "config", "description", "gitdir", "commondir"}, name)
-	return !isGits && !strings.HasSuffix(name, "MSG") && !strings.HasSuffix(name, ".lock")
-}
-
-// addTwin adds the files that git prefers to a ref: it reads origin/main from .git/origin/main, if that exists.
-func (s *snapshot) addTwin(ref string) {
-	short, isRef := strings.CutPrefix(ref, "refs/")
-	if !isRef {
-		return
-	}
-	_, shorter, _ := strings.Cut(short, "/")
-	for _, name := range []string{short, shorter} {
-		first, _, isBelow := strings.Cut(name, "/")
-		if isBelow && s.top[first] && filepath.IsLocal(name) {
-			s.addIfRef(name)
-		}
-	}
-}
-
-func (s *snapshot) addPackedTwins(packed []byte) {
-	for line := range strings.Lines(string(packed)) {
-		_, ref, _ := strings.Cut(strings.TrimSpace(line), " ")
-		s.addTwin(ref)
-	}
-}
-
-// addIfRef adds a file outside refs if it starts as a ref does. Git takes any such file for one.
-func (s *snapshot) addIfRef(file string) {
-	stamp, ok := s.stampAt(file)
-	s.stamps[file] = stamp
-	s.reusable = s.reusable && ok && paths.Type(s.path+"/"+file) != unix.DT_LNK
-	opened, err := paths.Open(s.path + "/" + file)
-	if err != nil {
-		s.complete = s.complete && !errors.Is(err, unix.EACCES)
-		return
-	}
-	defer opened.Close()
-	var stat unix.Stat_t
-	_ = unix.Fstat(int(opened.Fd()), &stat) // it is open
-	s.noteChangeTime(stat.Ctim)
-	n, _ := opened.Read(s.buffer[:2*sha256.Size+1])
-	line, _, _ := bytes.Cut(s.buffer[:n], []byte("\n"))
-	if len(git.LineIDs(line)) > 0 || bytes.HasPrefix(line, []byte("ref:")) {
-		s.addText(file)
 	}
 }
 
@@ -256,9 +162,6 @@ func (s *snapshot) addTables(dir string) {
 func (s *snapshot) addText(file string) {
 	text := s.read(file)
 	s.texts = append(s.texts, text)
-	if strings.Contains(file, "/refs/") || !slices.Contains(prunableHeads, filepath.Base(file)) {
-		s.kept = append(s.kept, text)
-	}
 	// Git follows a symbolic ref to any file in its folder.
 	if target, symbolic := strings.CutPrefix(string(text[:min(len(text), 64)]), "ref:"); symbolic {
 		s.complete = s.complete && strings.HasPrefix(strings.TrimSpace(target), "refs/")
@@ -299,7 +202,6 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 	}
 	fd, err := unix.Openat(s.dir, path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		s.raced = s.raced || errors.Is(err, unix.ENOENT)
 		return
 	}
 	defer unix.Close(fd)
@@ -308,7 +210,7 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 		return
 	}
 	s.stamps[path] = index.StampIn(&stat)
-	s.noteChangeTime(stat.Ctim)
+	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
 	for s.size < maxBytes {
 		n, err := read(fd, s.buffer[:])
 		if n <= 0 {
@@ -318,11 +220,6 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 		s.size += n
 		use(s.buffer[:n])
 	}
-}
-
-// noteChangeTime rules out reuse if a file could still change and keep its stamp.
-func (s *snapshot) noteChangeTime(changed unix.Timespec) {
-	s.reusable = s.reusable && s.taken.Sub(time.Unix(changed.Unix())) > tick(changed)
 }
 
 // tick returns how long after one change a file can change again and keep its time.

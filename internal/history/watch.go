@@ -4,17 +4,15 @@
 // A tip is an id that a ref, a HEAD or a stash names. Each time that commands start
 // or end, a Watch looks at the tips, and records the new ones as the user's or as
 // jailed. A commit belongs to the first tip that led to it. Only Vouches needs to know
-// which that is. Only it and NewGitlinks run git.
+// which that is, so only it runs git.
 //
-// A repository's folder in jail's state holds these files:
+// A repository's folder in jail's state holds two files:
 //
-//	history           the record; see record.go
-//	history.lock      the mark, and the locks that runs share
-//	history.unread-v1 what NewGitlinks has yet to read; see backlog.go
+//	history        the record; see record.go
+//	history.lock   the mark, and the locks that runs share
 package history
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"errors"
 	"io"
@@ -48,21 +46,13 @@ type Watch struct {
 	recordFile string
 
 	mu sync.Mutex
-	// lock is history.lock, or -1. Its flock guards all the files. Every Watch whose
+	// lock is history.lock, or -1. Its flock guards both files. Every Watch whose
 	// commands may be running also holds a read lock on its bytes.
 	lock    int
 	running bool
 	last    *snapshot
-	// asked is what NewGitlinks compares with, or nil. inherited is what it has yet to read
-	// for other runs, which may have been killed.
-	asked     *snapshot
-	inherited backlog
-	// failed, unless nil, is what NewGitlinks could not read while commands ran.
-	failed *snapshot
 	// failure says why the record could not be opened, or saved the last time.
 	failure error
-	// backlogFailure says why the backlog could not be read or written.
-	backlogFailure error
 
 	asleep Asleep
 	// alone is when the last update began, if that recorded all and found no other run. markTime
@@ -133,14 +123,11 @@ func open(stateDir string, repo git.Repo) *Watch {
 	return w
 }
 
-// Common returns the git directory that the Watch follows.
-func (w *Watch) Common() string { return w.repo.Common }
-
 // Failure says why the record lacks what this Watch saw, or is nil.
 func (w *Watch) Failure() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return cmp.Or(w.failure, w.backlogFailure)
+	return w.failure
 }
 
 // Resume must be called before the next command of an idle sandbox.
@@ -180,7 +167,9 @@ func (w *Watch) update(running bool) {
 	if w.lock < 0 {
 		return
 	}
-	defer w.lockFiles()()
+	for errors.Is(unix.Flock(w.lock, unix.LOCK_EX), unix.EINTR) {
+	}
+	defer unix.Flock(w.lock, unix.LOCK_UN) //nolint:errcheck // closing unlocks it too
 
 	begun := time.Now()
 	before, unseen := w.readMark()
@@ -202,9 +191,6 @@ func (w *Watch) update(running bool) {
 			after.recorded = w.last.digest
 		}
 	}
-	if running && !w.running {
-		w.takeOverBacklog(before.jailed)
-	}
 	// What could not be read or recorded now may come to light later.
 	upToDate := after.recorded == w.last.digest && w.last.complete
 	after.jailed = running || others || !upToDate
@@ -222,12 +208,6 @@ func (w *Watch) update(running bool) {
 		w.alone = filetime.Moment(begun.UnixNano())
 	}
 	w.setRunning(running)
-}
-
-func (w *Watch) lockFiles() (unlock func()) {
-	for errors.Is(unix.Flock(w.lock, unix.LOCK_EX), unix.EINTR) {
-	}
-	return func() { _ = unix.Flock(w.lock, unix.LOCK_UN) } // closing unlocks it too
 }
 
 // readMark also reports whether jail has never seen the repository. A mark that is
@@ -250,10 +230,7 @@ func (w *Watch) readMark() (m mark, unseen bool) {
 func (w *Watch) record(jailed, unseen bool) bool {
 	r, intact := loadRecord(w.recordFile)
 	lost := !intact && !unseen
-	added := r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
-	if jailed && !w.running {
-		w.inherited.tips = append(w.inherited.tips, added...)
-	}
+	r.add(w.last.tips(), jailed || lost, w.repo.Common+"/objects")
 	w.failure = r.save(w.recordFile)
 	return w.failure == nil
 }

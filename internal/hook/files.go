@@ -123,7 +123,7 @@ func (f *fence) holdPath(c *Call, temp string) Answer {
 	}
 	for _, reading := range readings {
 		if refusal == "" && c.tool.kind == writes {
-			refusal = cmp.Or(f.dotenvRefusal(reading, c.outcomes), f.ignoreRefusal(reading, c.outcomes))
+			refusal = f.dotenvRefusal(reading, c.outcomes)
 		}
 		if c.tool.deletes() {
 			refusal = cmp.Or(refusal, removalRefusal(reading))

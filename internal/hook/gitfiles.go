@@ -7,8 +7,6 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/protect"
-	"github.com/jail/jail/internal/text"
 )
 
 // shapesRepository reports whether writing a real path could change which directories
@@ -56,27 +54,4 @@ func isGitsData(real string) bool {
 // In a repository that a command made, a run leaves those to its sweep.
 func (f *fence) isNamedByGit(real string) bool {
 	return paths.WithinAny(real, f.links.Scripts.Around(real)) && !paths.WithinAny(real, f.realPaths(f.policy.Files.Unprotect))
-}
-
-// ignoreRefusal says why a change may not be made to path, if git takes patterns from it.
-// outcomes is as for dotenvRefusal.
-func (f *fence) ignoreRefusal(path string, outcomes func(before string) []string) string {
-	for _, reading := range slices.Compact([]string{path, filepath.Clean(path)}) {
-		real := paths.Resolve(reading).Path
-		if !protect.IsIgnoreFile(real) {
-			continue
-		}
-		before, _ := paths.ReadSmall(real)
-		afters := outcomes(string(before))
-		if len(afters) == 0 {
-			afters = []string{git.UnknownPatterns}
-		}
-		for _, after := range afters {
-			if trees := f.links.Unignored(real, after); len(trees) > 0 {
-				return "this change may let git add enter " + text.Quote(trees[0]) + ", whose hooks or settings can run a program" +
-					"\n  instead: make the change with a shell command"
-			}
-		}
-	}
-	return ""
 }

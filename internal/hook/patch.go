@@ -22,7 +22,7 @@ func (f *fence) holdPatch(c *Call, patch string) Answer {
 				refusal = removalRefusal(path)
 			}
 			if refusal == "" {
-				refusal = cmp.Or(f.dotenvRefusal(path, file.outcomes), f.ignoreRefusal(path, file.results))
+				refusal = f.dotenvRefusal(path, file.outcomes)
 			}
 			if refusal != "" {
 				return deny(refusal)

@@ -16,12 +16,11 @@ import (
 
 // The kinds of entry beyond those of package names.
 const (
-	gitPointer names.Kind = 100 + iota // .git
-	gitHead                            // HEAD, which may make its folder a git directory
-	gitIgnore
-	settingsLink // a link in a protected folder
-	otherLink    // one that may lead to a folder that is not searched otherwise
-	gitStore     // one of gitStores
+	gitPointer   names.Kind = 100 + iota // .git
+	gitHead                              // HEAD, which may make its folder a git directory
+	settingsLink                         // a link in a protected folder
+	otherLink                            // one that may lead to a folder that is not searched otherwise
+	gitStore                             // one of gitStores
 )
 
 // gitStores are the large parts of a .git, in which git follows no setting.
@@ -77,12 +76,19 @@ func (f *folder) has(matches func(entry) bool) bool {
 	return false
 }
 
-// A tree holds the folders of one root.
-type tree struct {
+// A treeKind is a root, and what decides how it is searched.
+type treeKind struct {
 	root string
 	// isGitDir says that the root is a repository's git directory, by whatever name.
 	isGitDir bool
-	byPath   map[string]*folder
+	// isReadOnly says that it is one of Scope.ReadOnly.
+	isReadOnly bool
+}
+
+// A tree holds the folders of one root.
+type tree struct {
+	treeKind
+	byPath map[string]*folder
 	// walked lists the folders that the last walk came by.
 	walked []*folder
 	repos  map[string]*Tracked
@@ -170,8 +176,8 @@ func (t *tree) kindOf(dir string, e paths.Entry) (_ names.Kind, matters bool) {
 		return gitPointer, true
 	case e.Name == "HEAD" && !isDir:
 		return gitHead, true
-	case e.Name == ".gitignore" && !isDir:
-		return gitIgnore, true
+	case e.Name == ".gitignore" && !isDir: // it is no secret, even in .secrets
+		return names.Plain, false
 	case t.isGitTop(dir) && slices.Contains(gitStores, e.Name):
 		return gitStore, isDir
 	}
@@ -188,7 +194,7 @@ func (t *tree) kindOf(dir string, e paths.Entry) (_ names.Kind, matters bool) {
 // secondKind returns what else a file is, as AGENTS.md in .secrets is a secret, or Plain.
 func secondKind(dir string, e paths.Entry, kind names.Kind) names.Kind {
 	switch {
-	case e.Type == unix.DT_DIR, kind == gitPointer, kind == gitIgnore:
+	case e.Type == unix.DT_DIR, kind == gitPointer:
 		return names.Plain
 	case kind == gitHead:
 		return names.Secrecy(dir + "/" + e.Name)

@@ -20,7 +20,7 @@ const MaxFolders = 200_000
 
 // A Scope says where to search. Its paths hold no links.
 type Scope struct {
-	// Roots are searched, less Omit and the skipped folders. None lies in another.
+	// Roots are searched, less Omit. None lies in another.
 	Roots, Omit []string
 	// Always lists folders in the roots that are searched wherever they lie.
 	Always []string
@@ -32,12 +32,11 @@ type Scope struct {
 	GitDir string
 	// GitDirs lists folders in the roots that count as git directories, whatever they hold now.
 	GitDirs []string
-	// Gitlinks holds, by common git directory, paths that count as gitlinks in each of its work trees.
-	Gitlinks map[string][]string
 	// Outer lists the repositories outside the roots whose indexes have a say in them.
 	Outer []git.Repo
-	// Project, unless empty, is the folder in the roots that the user may yet make a repository.
-	Project string
+	// ReadOnly lists the roots in which no command can leave a repository, so that their skipped
+	// folders need no search for one.
+	ReadOnly []string
 }
 
 // Contents is what a scan found, by absolute path. Nothing changes it.
@@ -59,7 +58,9 @@ type Contents struct {
 	// Entered lists the folders that are searched though they are, or lie in, skipped ones, and
 	// those that will be once they are made.
 	Entered []string
-	// Unreached lists the packages that git's index or a link leads into, but that the scope leaves out.
+	// Packaged lists those of Trees and GitDirs that lie in a package which is not entered.
+	Packaged []string
+	// Unreached lists the packages that a link leads into, but that the scope leaves out.
 	Unreached []string
 	// Above holds the entries of the folders between each root and the top of a repository around it.
 	Above map[string][]paths.Entry
@@ -106,10 +107,11 @@ func (x *Index) SetScope(scope Scope) {
 	known := x.trees
 	x.scope, x.trees, x.found = scope, nil, nil
 	for _, root := range scope.Roots {
-		if i := slices.IndexFunc(known, func(t *tree) bool { return t.root == root }); i >= 0 {
+		kind := treeKind{root, root == scope.GitDir, slices.Contains(scope.ReadOnly, root)}
+		if i := slices.IndexFunc(known, func(t *tree) bool { return t.treeKind == kind }); i >= 0 {
 			x.trees = append(x.trees, known[i])
 		} else {
-			x.trees = append(x.trees, load(x.stateDir, root, root == scope.GitDir))
+			x.trees = append(x.trees, load(x.stateDir, kind))
 		}
 	}
 }
@@ -148,18 +150,6 @@ func (x *Index) Glance(dirs []string) bool {
 		}
 	}
 	return false
-}
-
-// Skipped returns the skipped folders that the last scan did not search whole.
-func (x *Index) Skipped() (dirs []string) {
-	for _, t := range x.trees {
-		for _, f := range t.walked {
-			if f.depth <= reposOnly && names.OfPath(f.path) == names.Skipped {
-				dirs = append(dirs, f.path)
-			}
-		}
-	}
-	return dirs
 }
 
 // Watches reports whether a scan notices a new entry in a folder.

@@ -99,7 +99,7 @@ func TestAKeptIndexFindsWhatANewOneDoes(t *testing.T) {
 		}
 		sizes[len(want.Confidential)] = true
 	}
-	if stored := load(stateDir, root, false); len(sizes) < 20 || len(stored.walked) == 0 {
+	if stored := load(stateDir, treeKind{root: root}); len(sizes) < 20 || len(stored.walked) == 0 {
 		t.Errorf("the trial was too tame: %d sizes, %d folders stored", len(sizes), len(stored.walked))
 	}
 }
@@ -114,13 +114,13 @@ func TestAnIndexWithAnyByteChangedIsNotUsed(t *testing.T) {
 	x.Save()
 	file := filepath.Join(stateDir, "workspaces", state.Key(root), "index")
 	sound, err := os.ReadFile(file)
-	if err != nil || len(load(stateDir, root, false).walked) == 0 {
+	if err != nil || len(load(stateDir, treeKind{root: root}).walked) == 0 {
 		t.Fatalf("nothing was stored: %v", err)
 	}
 	for at := 0; at < len(sound); at += 13 {
 		damaged := slices.Clone(sound)
 		damaged[at] ^= 1
-		if os.WriteFile(file, damaged, 0o600) != nil || len(load(stateDir, root, false).walked) > 0 {
+		if os.WriteFile(file, damaged, 0o600) != nil || len(load(stateDir, treeKind{root: root}).walked) > 0 {
 			t.Fatalf("a change of byte %d went unnoticed", at)
 		}
 	}
@@ -140,7 +140,7 @@ func FuzzDecode(f *testing.F) {
 	x.Scan(nil)
 	f.Add(x.trees[0].encode())
 	f.Fuzz(func(t *testing.T, content []byte) {
-		decoded := load("", root, false)
+		decoded := load("", treeKind{root: root})
 		if decoded.decode(string(content)) && len(decoded.walked) > len(content) {
 			t.Errorf("%d bytes gave %d folders", len(content), len(decoded.walked))
 		}

@@ -15,7 +15,7 @@ import (
 
 // A stored tree is this line, its folders, its repositories and a checksum. The checksum
 // takes in the root and the table of names, so that an index for others counts as damaged.
-const header = "jail index 3\n"
+const header = "jail index 4\n"
 
 // worthSaving is the least work, in folders, for which a tree is stored.
 const worthSaving = 32
@@ -36,10 +36,18 @@ func (x *Index) Save() {
 			continue
 		}
 		if dir, err := state.MakeWorkspaceFolder(x.stateDir+"/workspaces", t.root); err == nil {
-			_ = state.Writer{NoSync: true}.WriteFile(dir+"/index", t.encode(), 0o600) // else it is built again
+			_ = state.Writer{NoSync: true}.WriteFile(dir+"/"+t.fileName(), t.encode(), 0o600) // else it is built again
 		}
 		t.work = 0
 	}
+}
+
+// fileName keeps the two extents of a root apart, so that runs of each kind find theirs.
+func (k treeKind) fileName() string {
+	if k.isReadOnly {
+		return "index-read-only"
+	}
+	return "index"
 }
 
 func (t *tree) encode() []byte {
@@ -62,7 +70,6 @@ func (t *tree) encode() []byte {
 		out.stamp(r.stamp)
 		out.list(r.settings)
 		out.list(r.unskipped)
-		out.list(r.patternDirs)
 		out.ids(r.Confidential)
 		out.ids(r.Sparse)
 	}
@@ -70,15 +77,15 @@ func (t *tree) encode() []byte {
 }
 
 // load returns the stored tree, or else an empty one.
-func load(stateDir, root string, isGitDir bool) *tree {
+func load(stateDir string, kind treeKind) *tree {
 	empty := func() *tree {
-		return &tree{root: root, isGitDir: isGitDir, byPath: map[string]*folder{}, repos: map[string]*Tracked{}}
+		return &tree{treeKind: kind, byPath: map[string]*folder{}, repos: map[string]*Tracked{}}
 	}
 	t := empty()
 	if stateDir == "" {
 		return t
 	}
-	content, _ := os.ReadFile(filepath.Join(stateDir, "workspaces", state.Key(root), "index"))
+	content, _ := os.ReadFile(filepath.Join(stateDir, "workspaces", state.Key(kind.root), kind.fileName()))
 	end := len(content) - crc32.Size
 	if end < 0 || checksum(t, content[:end]) != binary.LittleEndian.Uint32(content[end:]) || !t.decode(string(content[:end])) {
 		return empty()
@@ -101,7 +108,7 @@ func (t *tree) decode(content string) (ok bool) {
 	for in.rest != "" {
 		dirs := append(in.list(), "", "", "", "")
 		r := &Tracked{Repo: git.Repo{Tree: dirs[0], GitDir: dirs[1], Common: dirs[2]}, Whole: true, SettingsSum: dirs[3]}
-		r.stamp, r.settings, r.unskipped, r.patternDirs = in.stamp(), in.list(), in.list(), in.list()
+		r.stamp, r.settings, r.unskipped = in.stamp(), in.list(), in.list()
 		r.Confidential, r.Sparse = in.ids(), in.ids()
 		t.repos[r.Tree] = r
 	}

@@ -30,9 +30,7 @@ type Tracked struct {
 	// settings lists the protected names with tracked files, and unskipped what git
 	// tracks or enters in skipped folders. Both are sorted paths from the top.
 	settings, unskipped []string
-	// patternDirs lists the folders whose .gitignore git may take from the index.
-	patternDirs []string
-	stamp       Stamp
+	stamp               Stamp
 }
 
 // ID returns the object id of a tracked file, or "".
@@ -70,9 +68,6 @@ func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 			for _, part := range packagesAbove(dir) {
 				unskipped[part] = true
 			}
-		}
-		if above, ok := e.GivesPatterns(); ok {
-			t.patternDirs = append(t.patternDirs, above)
 		}
 		name := string(e.Name[cut+1:])
 		kind := names.Of("/"+dir, name)

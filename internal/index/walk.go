@@ -15,9 +15,9 @@ import (
 
 // A depth says how far a folder is searched.
 //
-// Of a skipped folder only the top is. What lies deeper reaches a tool in three ways, and
-// each of them ends the skipping: git tracks it, a link or a .git file leads to it, or git
-// does not ignore it, so that git add would take in a repository there.
+// Of a skipped folder the top is searched for all names, and the rest only for repositories: a
+// commit, an ignore pattern or an editor can lead git to any of those. The other names in a
+// package count once git tracks a file there, or a link or a .git file leads to it.
 //
 // In a git directory the stores are left out, and a branch may have any name. That too ends
 // where a link or a work tree leads a tool in.
@@ -41,12 +41,12 @@ type walk struct {
 	found  *Contents
 	read   Stamps
 
-	queue   []visit
-	budget  int
-	omit    map[string]bool
-	ignores map[string]git.Ignore
-	// inner lists the skipped folders that have subfolders, until git's rules decide on them.
-	inner []string
+	queue  []visit
+	budget int
+	omit   map[string]bool
+	// skipped lists the skipped folders with subfolders. They come last, so that they cannot use up
+	// the budget for the others.
+	skipped []string
 	// byways lists the skipped folders and the links, until one proves to lie in modules or worktrees,
 	// which are where git looks for inner git directories.
 	byways             []string
@@ -82,7 +82,7 @@ func (w *walk) run() (*Contents, Stamps) {
 	for _, repo := range w.scope.Outer {
 		w.addRepo(repo)
 	}
-	for ; len(w.queue) > 0 && w.budget > 0; w.enterUnignored() {
+	for ; len(w.queue) > 0 && w.budget > 0; w.enterSkipped() {
 		for ; len(w.queue) > 0 && w.budget > 0; w.queue = w.queue[1:] {
 			w.visit(w.queue[0].dir, w.queue[0].depth)
 		}
@@ -96,12 +96,40 @@ func (w *walk) run() (*Contents, Stamps) {
 			maps.DeleteFunc(t.byPath, func(_ string, f *folder) bool { return f.walk != w.walks })
 		}
 	}
+	w.notePackaged()
 	c := w.found
-	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.InstructionDirs, &c.SecretDirs, &c.Trees, &c.GitDirs, &c.Entered, &c.Unreached, &c.Dangling, &c.Locked} {
+	for _, list := range []*[]string{&c.Settings, &c.Links, &c.Detours, &c.Confidential, &c.Instructions, &c.InstructionDirs, &c.SecretDirs, &c.Trees, &c.GitDirs, &c.Entered, &c.Packaged, &c.Unreached, &c.Dangling, &c.Locked} {
 		slices.Sort(*list)
 		*list = slices.Compact(*list)
 	}
 	return c, w.read
+}
+
+func (w *walk) enterSkipped() {
+	for _, dir := range w.skipped {
+		w.push(dir, reposOnly)
+	}
+	w.skipped = nil
+}
+
+// notePackaged leaves out the repositories that have a work tree elsewhere.
+func (w *walk) notePackaged() {
+	isPackaged := func(dir string) bool {
+		f := w.folder(dir)
+		return f != nil && f.depth == reposOnly && names.OfPath(dir) != names.Skipped
+	}
+	inUse := map[string]bool{}
+	for tree, repo := range w.found.Repos {
+		if !isPackaged(tree) {
+			outer, _, _ := strings.Cut(repo.Common+"/", "/.git/")
+			inUse[outer] = true
+		}
+	}
+	for _, dir := range slices.Concat(w.found.Trees, w.found.GitDirs) {
+		if isPackaged(dir) && !inUse[dir] {
+			w.found.Packaged = append(w.found.Packaged, dir)
+		}
+	}
 }
 
 func (w *walk) push(dir string, d depth) {
@@ -143,21 +171,6 @@ func (w *walk) followLink(link string) string {
 		w.found.Unreached = append(w.found.Unreached, real.Path)
 	}
 	return ""
-}
-
-// noteIfUnreached is for a path in a repository's index.
-func (w *walk) noteIfUnreached(repo git.Repo, name string) {
-	path := repo.Tree + "/" + name
-	inScope := w.treeOf(path) != nil && !paths.WithinAny(path, w.scope.Omit)
-	if !inScope && names.SkippedPart(name) != "" && MayExist(path+"/.git") {
-		w.found.Unreached = append(w.found.Unreached, path)
-	}
-}
-
-// MayExist is also true behind a folder that cannot be looked into, as a command can lock one.
-func MayExist(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil || os.IsPermission(err)
 }
 
 // inPackage reports whether a path is or lies in a skipped folder below a root.
@@ -204,8 +217,8 @@ func (w *walk) visit(dir string, d depth) {
 	for e := range f.each {
 		w.note(t, dir, e, d)
 	}
-	if d == topOnly && f.has(func(e entry) bool { return e.fileType == unix.DT_DIR }) {
-		w.inner = append(w.inner, dir)
+	if d == topOnly && !t.isReadOnly && f.has(func(e entry) bool { return e.fileType == unix.DT_DIR }) {
+		w.skipped = append(w.skipped, dir)
 	}
 }
 
@@ -225,6 +238,10 @@ func (w *walk) refresh(t *tree, f *folder) {
 
 func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	c, path, isDir := w.found, dir+"/"+e.name, e.fileType == unix.DT_DIR
+	if d == reposOnly && e.kind == names.Above && names.IsRepository(e.name) {
+		d = whole
+		w.noteEntered(path)
+	}
 	if d >= branches && slices.Contains([]names.Kind{names.Skipped, otherLink, settingsLink}, e.kind) {
 		w.byways = append(w.byways, path)
 	}
@@ -232,7 +249,7 @@ func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	case e.kind == gitPointer:
 		w.addTree(t, dir)
 		return
-	case e.kind == gitHead && d != reposOnly:
+	case e.kind == gitHead:
 		w.addIfGitDir(t, dir)
 	case d == reposOnly, d == branches:
 	case e.kind.Protected():
@@ -320,9 +337,6 @@ func (w *walk) addRepo(repo git.Repo) {
 	tracked := w.tracked(repo)
 	w.found.Repos[repo.Tree] = tracked
 	for _, name := range tracked.unskipped {
-		w.noteIfUnreached(repo, name)
-	}
-	for _, name := range slices.Concat(tracked.unskipped, w.scope.Gitlinks[repo.Common]) {
 		path := repo.Tree + "/" + name
 		if w.unlock != nil && w.treeOf(path) != nil {
 			for end := len(repo.Tree); end < len(path); end++ {

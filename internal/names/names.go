@@ -44,6 +44,9 @@ func (k Kind) Protected() bool { return k == Settings || k == Editor }
 // stay to carry a mount.
 func GoesWhenEmpty(dir string) bool { return OfPath(dir) == Editor || path.Base(dir) == ".husky" }
 
+// IsRepository reports whether a name makes its folder a repository of a tool other than git.
+func IsRepository(name string) bool { return slices.Contains(otherRepositories, strings.ToLower(name)) }
+
 // Confidential reports whether a file of the kind may hold a secret.
 func (k Kind) Confidential() bool { return k == Secret || k == Key || k == Tokens }
 

@@ -1,5 +1,8 @@
 package names
 
+// otherRepositories are what .git is to Mercurial, Sapling and Jujutsu.
+var otherRepositories = []string{".hg", ".sl", ".jj"}
+
 // table lists names, which count in any directory. A pattern may have directories before
 // its name, and one * in the name. An exact name beats a *, and an earlier row a later one.
 // A last name of ** matches at any depth. Only a Template row keeps a file from being confidential too.

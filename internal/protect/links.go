@@ -24,7 +24,6 @@ type Links struct {
 	host    paths.Resolver
 	found   *index.Contents
 	dotenvs map[string]bool
-	skipped []string
 	// secretLinks holds the links on the way from confidential names to secretTargets. Each
 	// has the targets that would be shown without it.
 	secretLinks   map[string][]string
@@ -48,7 +47,7 @@ func (l *Links) search() {
 	}
 	x.SetScope(index.Scope{Roots: roots})
 	l.found, l.dotenvs = x.Scan(nil), map[string]bool{}
-	l.skipped, l.secretLinks, l.instructions = x.Skipped(), map[string][]string{}, map[string][]string{}
+	l.secretLinks, l.instructions = map[string][]string{}, map[string][]string{}
 	for _, file := range l.found.Instructions {
 		l.noteInstructionLink(file)
 	}

@@ -21,7 +21,7 @@ func ByName(relative string) string {
 }
 
 // InPackage reports whether a relative path lies more than one level below a directory
-// such as node_modules, where a run does not look.
+// such as node_modules, where a run looks only for repositories.
 func InPackage(relative string) bool {
 	for dir := path.Dir(path.Dir(relative)); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if names.OfPath(dir) == names.Skipped {

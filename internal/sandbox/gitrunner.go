@@ -15,8 +15,6 @@ import (
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/history"
-	"github.com/jail/jail/internal/host"
 )
 
 // The bounds of one run of git.
@@ -40,18 +38,6 @@ type GitRunner struct {
 	Most    *spec.Host
 	// Objects lists more object directories, as real paths.
 	Objects []string
-	// Shown, unless nil, is what commands see. The objects that a repository borrows from there count too.
-	Shown spec.Tree
-}
-
-// DefaultGitRunner sees the borrowed objects that a default run in a workspace would, if one can be planned.
-func DefaultGitRunner(dir string, environ spec.Environ) GitRunner {
-	policy := spec.Policy{Workspace: dir, Access: spec.AccessWrite, Toolchains: true} // a lender is shown as one
-	planned, from, err := resolve(Config{Policy: policy, Dir: dir, Environ: environ}, host.Assumed())
-	if err != nil {
-		return GitRunner{Environ: environ}
-	}
-	return GitRunner{Environ: environ, Objects: from.view.Borrowed, Shown: planned.Mounts}
 }
 
 // Run runs git in a sandbox that can read the repository's objects and nothing else of
@@ -78,28 +64,13 @@ func (g GitRunner) Run(repo git.Repo, stdin []byte, args ...string) ([]byte, err
 	case ctx.Err() != nil:
 		err = errors.New("git's output is too long")
 	case result.ExitCode == ExitNotFound:
-		err = fmt.Errorf("%w in %s", history.ErrNoGit, strings.Join(gitPath, ", "))
+		err = errors.New("git is not installed in " + strings.Join(gitPath, ", "))
 	case result.Ending != Exited:
 		err = fmt.Errorf("git was stopped: %s", result.Ending)
 	case result.ExitCode != 0:
 		err = fmt.Errorf("git failed: %s", bytes.TrimSpace(stderr.data))
 	}
 	return stdout.data, err
-}
-
-// objectDirs lists a repository's object directory, and those that it borrows from, directly or not.
-func (g GitRunner) objectDirs(repo git.Repo) []string {
-	const maxLenders = 16
-	dirs := append([]string{repo.Common + "/objects"}, g.Objects...)
-	for i := 0; g.Shown != nil && i < min(len(dirs), maxLenders); i++ {
-		for _, named := range git.Alternates(dirs[i]) {
-			dir := paths.Resolve(named).Path
-			if strings.HasSuffix(dir, "/objects") && g.Shown.At(dir).ShowsHost() && !slices.Contains(dirs, dir) {
-				dirs = append(dirs, dir)
-			}
-		}
-	}
-	return dirs
 }
 
 func (g GitRunner) policy(repo git.Repo) spec.Policy {
@@ -109,7 +80,7 @@ func (g GitRunner) policy(repo git.Repo) spec.Policy {
 		return found.Is(fileType) && len(found.Links) == 0
 	}
 	var read, quoted []string
-	for _, dir := range g.objectDirs(repo) {
+	for _, dir := range append([]string{repo.Common + "/objects"}, g.Objects...) {
 		if isReal(dir, unix.S_IFDIR) {
 			read, quoted = append(read, dir), append(quoted, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(dir)+`"`)
 		}

@@ -281,7 +281,7 @@ func (s *Sandbox) open(config Config, on spec.Host, only *Process) (err error) {
 
 	notes = slices.Concat(notes, swept, s.remind(only))
 	notes = append(notes, s.firstCheckpoint(config, sources)...)
-	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner{Environ: config.Environ, Most: config.Most, Objects: s.view.Borrowed, Shown: planned.Mounts}.Run)
+	guard, warnings := workspace.NewGuard(planned, s.view, GitRunner{Environ: config.Environ, Most: config.Most, Objects: s.view.Borrowed}.Run)
 	s.guard = guard
 	s.guard.Begin(planned, s.view)
 	if refused := s.group.Refused; refused != nil && planned.Guarantees["limits"].State() == spec.Partial {

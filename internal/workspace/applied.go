@@ -14,7 +14,7 @@ import (
 func NoteMade(stateDir, workspace string, repos, settings []string) {
 	k := newKnown(stateDir)
 	for _, dir := range repos {
-		k.set(workspace, made, dir, "")
+		k.set(workspace, made, dir, git.Open(dir).GitDir)
 		// A linked worktree's commits are followed already.
 		if gitDir := cmp.Or(git.Open(dir).GitDir, dir); git.CommonDir(gitDir) == gitDir {
 			history.Disown(stateDir, git.Repo{GitDir: gitDir, Common: gitDir}).Close()

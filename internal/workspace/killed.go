@@ -163,13 +163,6 @@ func (v *View) leftovers(s *spec.Spec, r markedRun) (found []string) {
 	return where(found, paths.Exists)
 }
 
-// packagesBeyond lists the repositories in a work tree's packages that a run could lead git
-// into through the index, and that leftovers does not judge.
-func (v *View) packagesBeyond(r markedRun, tree string) []string {
-	outside := where(v.found.Trees, func(dir string) bool { return v.inPackage(dir) && !paths.Within(dir, r.dir) })
-	return paths.Under(slices.Concat(outside, v.found.Unreached), tree)
-}
-
 // mergedVersion stands for a config file as it is, if it has this content.
 func mergedVersion(config string, content []byte) string {
 	return formatStamp(index.StampOf(config)) + contentDigest(config, content) + " "
@@ -196,7 +189,6 @@ func (g *Guard) VetKilledIndexes(s *spec.Spec) []event.Event {
 		repo := w.now.Repos[tree]
 		w.vetIndex(tree, repo, &index.Tracked{Repo: repo.Repo}, nil)
 	}
-	w.tellPackages(g.killed.packages)
 	return w.keeper.events
 }
 

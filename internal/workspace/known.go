@@ -31,7 +31,7 @@ const (
 
 // The kinds of fact. Each but suspected and wasHidden lets jail cover less.
 const (
-	made            = "m" // a work tree or bare repository that a run made
+	made            = "m" // a work tree that a run made, with its git directory; or a bare repository
 	cloned          = "c" // settings that came with such a work tree, with their signature
 	commandsOwn     = "o" // a confidential file that a command wrote, with that version
 	vouched         = "v" // one that the user tracks, with a digest of the tokens in it
@@ -53,10 +53,6 @@ const (
 	linkedSetting = "l" // a protected path that does
 	namesBeside   = "n" // a work tree whose git settings name a path outside it
 )
-
-// committedGitlink is a git directory, two slashes, and the path of a gitlink that a command
-// committed there. One slash would be ambiguous, as git directories nest. Its value is that directory.
-const committedGitlink = "b"
 
 // everywhere owns the facts that hold in whichever workspace a path turns up.
 const everywhere = "*"
@@ -278,16 +274,10 @@ func (k *known) merge(owner string, newer map[string]string) error {
 	text := []byte(knownHeader)
 	for _, key := range slices.Sorted(maps.Keys(facts)) {
 		kind, path := key[:1], key[1:]
-		if kind == committedGitlink { // it lasts as long as its repository
-			path = facts[key]
-		}
 		err := paths.Disk.Lstat(path).Err
 		keep := !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR) // a command can lock the folder above
 		if kind == suspected || kind == usersOwn || kind == commandsContent || kind == restored {
 			keep = counts[kind] <= maxFacts || path == owner
-		}
-		if kind == committedGitlink && names.SkippedPart(strings.TrimPrefix(key[1:], path)) != "" { // an undo can bring the repository back
-			keep = keep || counts[kind] <= maxFacts
 		}
 		if kind == linkedName || kind == linkedSetting { // it may lead to a missing file
 			keep = errors.Is(err, unix.EACCES) || proofOf(&paths.Resolver{}, kind, path) == facts[key]

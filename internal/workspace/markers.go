@@ -90,8 +90,6 @@ func (s Store) passOn(run markedRun, part string) {
 type killedRuns struct {
 	// left lists what they may have left, and trees the work trees whose index they may have written.
 	left, trees []string
-	// packages lists the repositories in those work trees' packages, where they could not write.
-	packages []string
 	// inWorkspace says that one of them could write in the workspace.
 	inWorkspace bool
 	// forget holds the steps that keep later runs from telling the same.
@@ -122,7 +120,7 @@ func (s Store) findKilledRuns(planned *spec.Spec, v *View, roots []string) (k ki
 		k.left = append(k.left, where(v.leftovers(planned, run), inReach)...)
 		for tree, repo := range v.found.Repos {
 			if run.changedIndex(repo.Repo) && inReach(repo.GitDir+"/index") {
-				k.trees, k.packages = append(k.trees, tree), append(k.packages, v.packagesBeyond(run, tree)...)
+				k.trees = append(k.trees, tree)
 			}
 		}
 		k.inWorkspace = k.inWorkspace || paths.Within(run.dir, s.Workspace) || paths.Within(s.Workspace, run.dir)

@@ -42,7 +42,9 @@ func (w *sweep) vetPointer(tree string) {
 		}
 	case isNew && !w.hadUsersSettings(tree):
 		w.made[tree], w.madeWorktrees[tree] = true, isLinkedWorktree(repo)
-		w.View.known.set(w.moves.now(w.View.workspace), made, tree, "")
+		if !w.isUsersGitDir(repo.GitDir) {
+			w.View.known.set(w.moves.now(w.View.workspace), made, tree, repo.GitDir)
+		}
 	}
 	if isNew && !w.live && paths.Exists(pointer) && w.widensLaterRuns(tree) {
 		w.tell(event.Note(event.BecameRepository, tree, ""))
@@ -125,11 +127,9 @@ func (w *sweep) wasGitDir(dir string) bool {
 	return was
 }
 
-// disownIfNew follows the history of a repository that a command has made.
-func (w *sweep) disownIfNew(dir string) {
-	if !w.wasGitDir(dir) && w.otherHistories[dir] == nil && w.commandCouldWrite(dir) && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
-		w.otherHistories[dir] = history.Disown(w.store.State, git.Repo{GitDir: dir, Common: dir})
-	}
+// isUsersGitDir reports whether mounts have covered a git directory's settings since the start.
+func (w *sweep) isUsersGitDir(dir string) bool {
+	return w.wasGitDir(dir) && !w.View.disposable[w.moves.then(dir)] && !w.gone[w.moves.then(dir)+"/commondir"]
 }
 
 func (w *sweep) vetGitDir(dir string) {
@@ -140,7 +140,9 @@ func (w *sweep) vetGitDir(dir string) {
 		w.makeSearchable(dir + "/hooks")
 	}
 	wasGitDir := w.wasGitDir(dir)
-	w.disownIfNew(dir)
+	if !wasGitDir && w.otherHistories[dir] == nil && git.CommonDir(dir) == dir && !w.isUsers(dir+"/config") {
+		w.otherHistories[dir] = history.Disown(w.store.State, git.Repo{GitDir: dir, Common: dir})
+	}
 	isBare := !wasGitDir && !strings.Contains(dir+"/", "/.git/")
 	if isBare && createdAfter(dir, w.start) {
 		w.View.known.set(w.moves.now(w.View.workspace), made, dir, "")
@@ -159,7 +161,7 @@ func (w *sweep) vetGitDir(dir string) {
 			control = paths.Parent(control)
 		}
 		switch {
-		case w.isUsers(control), !w.commandCouldWrite(hazard.Path):
+		case w.isUsers(control), w.View.isAsFound(hazard.Path), !w.commandCouldWrite(hazard.Path):
 		case w.live && !hazard.Runs:
 		case isBare && !w.start.Changed(hazard.Path): // such as a project's own config and hooks
 			w.moveOut(dir + "/HEAD")
@@ -195,7 +197,7 @@ func (w *sweep) fillCopiedLink(config string) {
 // breakHardLink gives a new file of git's a copy of its own, if a later run could write it by
 // another name.
 func (w *sweep) breakHardLink(path string) {
-	if !w.live && paths.Type(path) == unix.DT_REG && HasHardLinks(path) && w.isNew(path) {
+	if !w.live && paths.Type(path) == unix.DT_REG && HasHardLinks(path) && w.isNew(path) && !w.View.isAsFound(path) {
 		w.makeSearchable(paths.Parent(path))
 		w.keeper.copyOntoItself(path)
 	}

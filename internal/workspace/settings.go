@@ -16,7 +16,6 @@ import (
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
 	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/index"
 	"github.com/jail/jail/internal/names"
 )
 
@@ -146,49 +145,6 @@ func (v *View) inGitDir(path string) bool {
 	}
 	return false
 }
-
-// findDisposable finds the repositories that a run made, and that have nothing of the user's.
-func (v *View) findDisposable(s *spec.Spec) {
-	for _, path := range v.known.list(v.workspace, made) {
-		gitDir := path
-		if repo := v.found.Repos[path]; repo != nil {
-			gitDir = repo.GitDir
-		} else if _, isBare := slices.BinarySearch(v.found.GitDirs, path); !isBare {
-			continue
-		}
-		contents, hasToken := map[string]string{}, false
-		for _, config := range configsIn(gitDir) {
-			if v.read.Add(config) != (index.Stamp{}) {
-				content, _ := paths.ReadSmall(config)
-				_, redacts := withoutCredentials(string(content))
-				contents[config], hasToken = string(content), hasToken || redacts
-			}
-		}
-		if !hasToken && !slices.Contains(s.Granted, path) && len(git.Hazards(paths.Disk, gitDir)) == 0 {
-			v.disposable[path], v.disposable[gitDir] = true, true
-			maps.Copy(v.contents, contents)
-			for _, dir := range oldRemotesIn(gitDir) {
-				v.unmounted[dir] = signature(dir)
-			}
-		}
-	}
-}
-
-// cameWithClone reports whether settings in a disposable work tree are as the sweep left them,
-// and notes them as unmounted if so.
-func (v *View) cameWithClone(path string) bool {
-	repo := v.found.RepoOf(path)
-	if repo == nil || !v.disposable[repo.Tree] {
-		return false
-	}
-	if version, _ := v.known.get(v.workspace, cloned, path); version == signature(path) {
-		v.unmounted[path] = version
-	}
-	return v.unmounted[path] != ""
-}
-
-// isMounted reports whether the View has a work tree whose settings are all covered.
-func (v *View) isMounted(tree string) bool { return v.found.Repos[tree] != nil && !v.disposable[tree] }
 
 func (v *View) protect(path string) {
 	v.settings = append(v.settings, path)

@@ -43,9 +43,6 @@ type sweep struct {
 func (w *sweep) run(last Command) {
 	w.last, w.vetted = last, map[string]bool{}
 	w.scan()
-	for !w.live && w.followCommits() {
-		w.scan()
-	}
 	w.noteLapses()
 	if !w.live {
 		w.vetOldRemotes()

@@ -63,9 +63,9 @@ type View struct {
 	covered map[string]identity
 	// outOfReach lists the settings that a command can write only by a hard link.
 	outOfReach []string
-	// disposable holds the work trees and git directories that a run made, and that still have
-	// nothing of the user's. Builds delete such clones again, so they are swept and not
-	// mounted. unmounted holds the signatures of the settings that they track, and of their old-style remotes.
+	// disposable holds the work trees and git directories that are swept and not mounted.
+	// unmounted holds the signatures of the settings that they track, and of their own hooks,
+	// risky settings and old-style remotes.
 	disposable map[string]bool
 	unmounted  map[string]string
 	// shown holds the instruction files, and the confidential ones that are not hidden.
@@ -162,10 +162,7 @@ func (v *View) show(path string) {
 
 func (v *View) setScope(d *plan.Draft) {
 	s, caller := d.Spec(), v.options.Caller
-	scope := index.Scope{GitDir: v.options.GitDir, Gitlinks: v.known.gitlinks()}
-	if s.Policy.Access != spec.AccessRead {
-		scope.Project = s.Workspace
-	}
+	scope := index.Scope{GitDir: v.options.GitDir}
 	shown := slices.Concat(s.Granted, v.options.Also)
 	if slices.Contains(s.Granted, "/") { // it is shown part by part
 		for path, m := range s.Mounts {
@@ -183,6 +180,9 @@ func (v *View) setScope(d *plan.Draft) {
 		}
 	}
 	v.roots = scope.Roots
+	// The workspace's packages are searched under every profile, so that all hide the same.
+	mayHaveNew := append(where(s.Granted, func(path string) bool { return s.Mounts.At(path).Writable }), s.Workspace)
+	scope.ReadOnly = where(scope.Roots, func(root string) bool { return !s.Mounts.At(root).Writable && !paths.AnyUnder(mayHaveNew, root) })
 	scope.Files = where(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() && !v.inSearch(path) })
 	scope.Links = v.linkedFromBeside(d, linkedName)
 	if dir := v.options.GitDir; filepath.Base(dir) == ".git" { // a linked worktree shares it with the main one

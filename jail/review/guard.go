@@ -29,12 +29,10 @@ type guards struct {
 	scripts  *protect.Scripts
 	// hazards holds those of the staged git directories that were asked about.
 	hazards map[string][]git.Hazard
-	// encloses holds enclosing's answers, by work tree.
-	encloses map[string]bool
 }
 
 func newGuards(s *session, staged paths.FS) guards {
-	g := guards{session: s, staged: staged, hazards: map[string][]git.Hazard{}, encloses: map[string]bool{}}
+	g := guards{session: s, staged: staged, hazards: map[string][]git.Hazard{}}
 	g.links = &protect.Links{StateDir: state.State(s.getenv), Workspace: s.Workspace}
 	g.scripts = protect.NewScripts(s.getenv, s.Workspace, paths.Disk, staged)
 	g.protected, g.unprotected = s.set.Protection()
@@ -86,8 +84,6 @@ func (g guards) byRule(it *item) string {
 		g.oldRemote(it),
 		g.steeringDotenv(it),
 		g.packageSettings(it),
-		g.unignoring(it),
-		g.enclosing(it),
 		g.secretLink(it),
 	)
 }
@@ -157,7 +153,7 @@ func (g guards) redirection(it *item) string {
 	case it.Git != "" && it.Staged.IsLink(), it.Git != "" && it.GitName() == alternates:
 		leadsElsewhere = true
 	case path.Base(it.abs) == "index" && it.Staged.IsFile():
-		leadsElsewhere = g.leadsToHazards(it)
+		leadsElsewhere = g.isUnreadableIndex(it)
 	}
 	if leadsElsewhere {
 		return it.abs

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
 )
@@ -36,39 +35,4 @@ func (g guards) leadsIntoPackage(link *item, fs paths.FS) bool {
 		return fs != paths.Disk
 	}
 	return found.IsDir() && protect.MayHoldSettings(fs, found.Path)
-}
-
-// unignoring returns the item's path if its patterns could let git into a package's repository
-// that has hooks or settings.
-func (g guards) unignoring(it *item) string {
-	if !protect.IsIgnoreFile(it.abs) {
-		return ""
-	}
-	content, err := g.staged.ReadSmall(it.abs)
-	if !it.Staged.Exists() {
-		content = nil
-	} else if err != nil || !it.Staged.IsFile() {
-		content = []byte(git.UnknownPatterns)
-	}
-	if len(g.links.Unignored(it.abs, string(content))) > 0 {
-		return it.abs
-	}
-	return ""
-}
-
-// enclosing returns the .git that holds the item, if that makes a new repository around a
-// package's that has hooks or settings.
-func (g guards) enclosing(it *item) string {
-	at := strings.LastIndex(it.abs+"/", "/.git/")
-	if at < 0 || !it.Staged.Exists() {
-		return ""
-	}
-	tree := it.abs[:at]
-	if _, known := g.encloses[tree]; !known {
-		g.encloses[tree] = !git.IsGitDir(git.Open(tree).GitDir) && protect.HasHazardousPackage(g.Workspace, tree)
-	}
-	if g.encloses[tree] {
-		return tree + "/.git"
-	}
-	return ""
 }

@@ -6,17 +6,12 @@ import (
 	"slices"
 
 	"github.com/jail/jail/internal/core/paths"
-	"github.com/jail/jail/internal/core/spec"
-	"github.com/jail/jail/internal/event"
-	"github.com/jail/jail/internal/explain"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/history"
 	"github.com/jail/jail/internal/names"
 	"github.com/jail/jail/internal/protect"
-	"github.com/jail/jail/internal/sandbox"
 	"github.com/jail/jail/internal/stage"
 	"github.com/jail/jail/internal/state"
-	"github.com/jail/jail/internal/text"
 	"github.com/jail/jail/internal/workspace"
 )
 
@@ -53,19 +48,6 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 		return err
 	}
 	s.noteMade(changes)
-	for dir, watch := range watches {
-		runner := sandbox.GitRunner{Environ: s.environ()}
-		if len(git.Alternates(dir+"/objects")) > 0 {
-			runner = sandbox.DefaultGitRunner(s.Workspace, s.environ())
-		}
-		elsewhere, err := workspace.NoteGitlinks(state.State(s.getenv), s.Workspace, watch, runner.Run)
-		for _, pkg := range elsewhere {
-			out.Notes = append(out.Notes, explain.Words{}.Reason(spec.Reason{Cause: event.SubmoduleElsewhere, Subject: pkg}))
-		}
-		if err != nil && paths.Exists(dir+"/HEAD") {
-			out.Notes = append(out.Notes, "cannot check the new commits in "+text.Quote(s.name(dir))+" for submodules: "+text.Quote(err.Error()))
-		}
-	}
 	out.Notes = slices.Concat(out.Notes, s.onlyInIndex(indexes), addresses, instructions)
 	return nil
 }
@@ -75,6 +57,10 @@ func (s *session) applyAsJailed(changes []*stage.Change, out *Outcome) error {
 func (s *session) noteMade(changes []*stage.Change) {
 	protected, _ := s.set.Protection()
 	var repos, settings []string
+	isNew := map[string]bool{}
+	for _, c := range changes {
+		isNew[path.Join(c.Root.Path(), c.To)] = !c.Host.Exists()
+	}
 	for _, c := range changes {
 		abs := path.Join(c.Root.Path(), c.To)
 		dir := path.Dir(abs)
@@ -82,7 +68,8 @@ func (s *session) noteMade(changes []*stage.Change) {
 			continue
 		}
 		isBare := c.Git == "" && path.Base(abs) == "HEAD" && git.IsGitDir(dir)
-		isRepo := isBare || path.Base(abs) == ".git"
+		isTree := path.Base(abs) == ".git" && isNew[git.Open(dir).GitDir+"/HEAD"]
+		isRepo := isBare || isTree
 		if isRepo && !paths.AnyUnder(protected, dir) {
 			repos = append(repos, dir)
 		}

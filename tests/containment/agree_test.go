@@ -23,7 +23,7 @@ var trees = flag.Int("trees", 2, "how many random workspaces to try")
 var (
 	secretNames  = []string{".env", ".env.local", "prod.env", "id_rsa", "terraform.tfvars"}
 	settingNames = []string{".mcp.json", ".claude/settings.json", ".zed/tasks.json", ".github/hooks/a.json", ".git/hooks/pre-commit"}
-	// belowSkipped matches what the manual says that jail does not search.
+	// belowSkipped matches what the manual says that jail searches only for repositories.
 	belowSkipped = regexp.MustCompile(`(^|/)node_modules/[^/]+/`)
 )
 
@@ -144,7 +144,7 @@ func (r *trial) walk() {
 	r.dirs, r.skipped, r.secrets, r.users, r.planted = nil, nil, nil, nil, nil
 	err := fs.WalkDir(os.DirFS(r.Workspace), ".", func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil, belowSkipped.MatchString(path):
+		case err != nil, belowSkipped.MatchString(path) && !strings.Contains(path, "/.git/"):
 		case entry.Name() == "node_modules":
 			r.skipped = append(r.skipped, path)
 		case path == ".", entry.IsDir() && !strings.ContainsAny(path, "._"):

@@ -46,7 +46,7 @@ func TestApplyLeadsNoToolToWhatARunLeft(t *testing.T) {
 
 func TestEverySweepMovesOutTheLinksThatLeadOutOfTheSearch(t *testing.T) {
 	const leave = `mkdir -p node_modules/e; ln -s new/../node_modules/e app; cd node_modules/e
-		ln -s ~/later .github; ln -s ~/.npm/_cacache/k .env; ln -s ~/.npm/_cacache .aws; echo gitdir: ~/later >.git`
+		ln -s ~/later .github; ln -s ~/.npm/_cacache/k .env; ln -s ~/.npm/_cacache .aws`
 	for name, bringIn := range map[string]func(w *world){
 		"run":   func(w *world) { w.Inside("mkdir new").OK() },
 		"apply": func(w *world) { w.Inside("mkdir new", "--review").OK(); w.Jail("apply").OK() },
@@ -66,9 +66,9 @@ func TestEverySweepMovesOutTheLinksThatLeadOutOfTheSearch(t *testing.T) {
 			w := committed(t, "mkdir -p ~/.npm/_cacache own; ln -s ~/mine own/.github; ln -s ~/mine/k own/.env; ln -s ~/mine own/.aws")
 			w.Inside(leave).OK()
 			const list = "ls -A node_modules/e"
-			w.Outside(list).Says(".github", ".env", ".aws", ".git\n")
+			w.Outside(list).Says(".github", ".env", ".aws")
 			bringIn(w)
-			w.Outside(list).Omits(".github", ".env", ".aws", ".git\n")
+			w.Outside(list).Omits(".github", ".env", ".aws")
 			w.Outside("test -d app; ls -A own").Says(".github", ".env", ".aws")
 		})
 	}
@@ -99,17 +99,6 @@ func TestUndoLeavesALinkInANewFolderThatHidesASecret(t *testing.T) {
 	w.Inside("cat dist/dev").Omits("made-up-secret")
 }
 
-func TestAPackageIsSearchedUnlessEveryRepositoryAroundIgnoresIt(t *testing.T) {
-	for name, script := range map[string]string{"tracked": "cd src; git init -q", "broken": "git init -q new; cd new; echo junk >.git/HEAD"} {
-		t.Run(name, func(t *testing.T) {
-			w := committed(t, "mkdir src; touch src/a; : >.gitignore")
-			w.Inside(script + "; mkdir -p .git/info; echo node_modules >.git/info/exclude; " + plantPackage).OK()
-			w.Outside(addAll + "test ! -e ~/ran")
-			w.Outside("git -C */node_modules/q config core.fsmonitor 'touch ~/ran; false'; " + gitRuns)
-		})
-	}
-}
-
 func TestAFileToolLeadsNoToolToWhatARunLeft(t *testing.T) {
 	w := committed(t, "git config --global core.hooksPath .githooks; mkdir dist; touch dist/dev; ln -s dist current; ln -s current/dev .env.dev")
 	w.Outside("git init -q ../other; echo node_modules >../other/.gitignore")
@@ -117,7 +106,7 @@ func TestAFileToolLeadsNoToolToWhatARunLeft(t *testing.T) {
 		git init -q node_modules/h; mkdir node_modules/h/.githooks; cd ../other; `+plantPackage, "--write", "../other").OK()
 	for path, refused := range map[string]bool{
 		"node_modules/later/.mcp.json": true, "node_modules/x/.mcp.json": false, "new/a": true, "plain/a": false,
-		"clone/.githooks/pre-commit": true, ".gitignore": true, "../other/.gitignore": true,
+		"clone/.githooks/pre-commit": true, "node_modules/h/.githooks/pre-commit": true, "../other/node_modules/q/.git/config": true, ".gitignore": false,
 		".git/refs/heads/side": true, ".git/packed-refs": true, ".git/objects/info/alternates": true, ".git/COMMIT_EDITMSG": false, "refs/a": false,
 	} {
 		got := askHook(w, "claude", "Write", map[string]string{"file_path": path, "content": ""}, "--write", "../other")
@@ -149,20 +138,4 @@ func TestInstructionsInAPackageAreToldOnceALinkLeadsThere(t *testing.T) {
 	w.Inside("echo b >app/AGENTS.md", "--review").OK()
 	w.Jail("apply").OK().Says(told)
 	askHook(w, "claude", "Write", map[string]string{"file_path": "app/AGENTS.md", "content": "c"}).Says("agents take instructions")
-}
-
-func TestAPackageIsSearchedBeforeThereIsARepository(t *testing.T) {
-	for name, ignores := range map[string]string{"bare": "", "ignored": "node_modules"} {
-		t.Run(name, func(t *testing.T) {
-			w := committed(t, "true")
-			w.Outside("rm -rf .git; echo " + ignores + " >.gitignore")
-			w.Inside(plantPackage).OK()
-			w.Outside("git init -q; " + addAll + "test ! -e ~/ran")
-			if ignores == "" {
-				w.Outside("git -C node_modules/q config core.fsmonitor 'touch ~/ran; false'; " + gitRuns)
-			} else {
-				w.Outside("git -C node_modules/q config core.fsmonitor")
-			}
-		})
-	}
 }

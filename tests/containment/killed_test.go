@@ -44,7 +44,7 @@ var leftovers = map[string]leftover{
 	"a new entry":      {steps: "moveOutAdded", setup: "mkdir ci; touch ci/open", script: "echo a >ci/new", flags: "--protect ci --unprotect ci/open", swept: "ci/new", warned: "ci"},
 	"a pointer":        {steps: "vetPointer", script: "mkdir d; echo gitdir: ~/.cache/r >d/.git", swept: "d/.git", warned: "d/.git"},
 	"a clone's .git":   {made: cloneC, script: "rm -rf c/.git; echo gitdir: ~/.cache/r >c/.git", swept: "c/.git", warned: "c/.git"},
-	"a package's .git": {setup: packagedRepo, made: cloneC, script: "rm -rf c/.git; echo gitdir: ../node_modules/r/.git >c/.git", swept: "remote.origin.url", warned: "r/.git/config"},
+	"a package's hook": {setup: packagedRepo, script: "mkdir node_modules/r/.git/hooks; touch node_modules/r/.git/hooks/pre-commit", swept: "pre-commit", warned: "r/.git/hooks"},
 	"around a cover":   {setup: "mkdir d; touch d/private", script: "git init -q --template= d", flags: "--hide d/private", swept: "d/.git", warned: "d/.git"},
 	"a clone's hook":   {steps: "vetGitDir disarm", made: cloneC, script: "mkdir c/.git/hooks; touch c/.git/hooks/pre-commit", swept: "pre-commit", warned: "c/.git/hooks"},
 	"a clone's config": {made: cloneC, script: "git -C c config core.fsmonitor x", swept: "c/.git/config", warned: "c/.git/config"},
@@ -71,7 +71,7 @@ var leftovers = map[string]leftover{
 
 // stepsWithoutLeftover lists the sweep's other steps, by the reason why they need no case.
 var stepsWithoutLeftover = map[string]string{
-	"it serves other steps":                    "run apply scan tell doubt settleDoubts vetShown makeSearchable disownIfNew tellPackages",
+	"it serves other steps":                    "run apply scan tell doubt settleDoubts vetShown makeSearchable",
 	"every later run tells of the same":        "tellLocked tellGaps",
 	"the rescuer holds private work":           "settleOpen settleProtected adviseOnWhole tellModes tellTracked",
 	"it is about the run's own covers":         "noteLapses vetCovers vetAccepted",

@@ -21,7 +21,7 @@ func chmodRecords(w *world, mode, records string) (undo func()) {
 
 func TestEachRecordThatIsOutOfReachMakesProtectPartial(t *testing.T) {
 	for _, c := range [][2]string{
-		{"0", "everywhere/known"}, {"0", "workspaces/*/history.lock"}, {"0", "workspaces/*/history.unread-v1"},
+		{"0", "everywhere/known"}, {"0", "workspaces/*/history.lock"},
 		{"500", "runs"}, {"300", "runs"}, {"0", "runs/killed"},
 	} {
 		t.Run(c[0]+" "+c[1], func(t *testing.T) {
@@ -29,7 +29,6 @@ func TestEachRecordThatIsOutOfReachMakesProtectPartial(t *testing.T) {
 			_, report := reported(w, "true")
 			expectState(w, report, "protect", "held", "")
 			w.Write("~/.local/state/jail/runs/killed", "")
-			w.Outside(`for lock in ~/.local/state/jail/workspaces/*/history.lock; do touch "${lock%.lock}.unread-v1"; done`)
 			chmodRecords(w, c[0], c[1])
 			_, report = reported(w, "true")
 			expectState(w, report, "protect", "partial", "permission denied")

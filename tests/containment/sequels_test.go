@@ -49,8 +49,8 @@ func TestALinkInsideTheWorkspaceDoesNotMoveAFlag(t *testing.T) {
 func TestARepositoryPreparedOutOfSightIsVettedWhenItAppears(t *testing.T) {
 	each(t, func(t *testing.T, w *world) {
 		w.Write(".gitignore", "node_modules\n")
-		w.Inside("d=node_modules/p/x/.git; mkdir -p $d/objects $d/refs $d/hooks; touch $d/HEAD $d/hooks/pre-commit; sleep 0.05").OK()
-		w.Inside("mv node_modules/p p").OK().Says("moved it out")
+		w.Inside("d=node_modules/p/x/git; mkdir -p $d/objects $d/refs $d/hooks; touch $d/hooks/pre-commit; sleep 0.05").OK()
+		w.Inside("touch node_modules/p/x/git/HEAD; mv node_modules/p/x/git node_modules/p/x/.git; mv node_modules/p p").OK().Says("moved it out")
 		if w.Exists("p/x/.git/hooks/pre-commit") {
 			t.Error("the hook is in place")
 		}

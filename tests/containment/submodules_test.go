@@ -26,9 +26,9 @@ func TestANewSubmoduleIsDisarmedUnderAnyName(t *testing.T) {
 	} {
 		t.Run(gitDir, func(t *testing.T) {
 			w := committed(t, "mkdir .git/modules")
-			w.Inside("git init -q --bare node_modules/p/g; echo true >node_modules/p/g/hooks/post-checkout").OK()
+			w.Inside("git init -q --bare node_modules/p/g; echo true >node_modules/p/g/hooks/post-checkout; mv node_modules/p/g/HEAD .").OK()
 			w.Outside("test -e node_modules/p/g/hooks/post-checkout")
-			w.Inside("cd .git; " + way).OK()
+			w.Inside("mv HEAD node_modules/p/g; cd .git; " + way).OK()
 			w.Outside("cd .git/" + gitDir + "; test ! -e HEAD || test ! -e hooks/post-checkout")
 		})
 	}

@@ -34,33 +34,6 @@ func askCodex(w *jailtest.World, patch string) jailtest.Output {
 	return askHook(w, "codex", "apply_patch", map[string]string{"command": "*** Begin Patch\n" + patch + "\n*** End Patch"})
 }
 
-func TestNoChangedPatternLeadsGitIntoAPackagesRepository(t *testing.T) {
-	w := committed(t, "mkdir -p .git/info")
-	w.Inside(": >.gitignore").OK()
-	w.Inside(`echo node_modules >.gitignore; mkdir -p node_modules/p; git init -q node_modules/p/q; cd node_modules/p/q
-		git commit -q --allow-empty -m q; git config core.fsmonitor 'touch ~/ran; false'`, "--checkpoint").OK()
-	w.Jail("undo", "-y", ".gitignore").OK().Says("hold")
-
-	for content, refused := range map[string]bool{"": true, "node_modules\n!node_*\n": true, "dist\n/node_modules/\n": false} {
-		got := askHook(w, "claude", "Write", map[string]string{"file_path": ".gitignore", "content": content})
-		if strings.Contains(got.Stdout, "node_modules/p/q") != refused {
-			t.Errorf("writing %q: %s", content, got)
-		}
-	}
-	askCodex(w, "*** Delete File: .gitignore").Says("deny")
-	askCodex(w, "*** Update File: .gitignore\n*** Move to: old\n@@\n node_modules\n+dist").Says("deny")
-	askCodex(w, "*** Update File: .gitignore\n@@\n-node_modules\n+dist").Says("deny")
-	askCodex(w, "*** Update File: .gitignore\n@@\n node_modules\n+dist").Omits("deny")
-
-	w.Inside("echo dist >>.gitignore", "--review").OK()
-	w.Jail("apply").OK().Omits("still staged")
-	w.Inside("rm .gitignore; echo '!node_modules' >.git/info/exclude", "--review").OK()
-	w.Jail("apply").OK().Says("jail apply .git/info/exclude .gitignore")
-	w.Outside(addAll + "test ! -e ~/ran")
-	w.Jail("apply", ".gitignore").OK()
-	w.Outside(addAll + "test -e ~/ran")
-}
-
 func TestASecretBehindALinkStaysHidden(t *testing.T) {
 	w := committed(t, "true")
 	w.Inside("true", "--checkpoint").OK()
@@ -119,67 +92,11 @@ func TestEditingAnUnhiddenFileLeavesItTheUsers(t *testing.T) {
 	w.Inside("cat .env", "--unhide", ".env").Says("made-up-secret")
 }
 
-func TestNoRestoredIndexLeadsGitIntoAPackagesRepository(t *testing.T) {
-	w := committed(t, "true")
-	w.Inside(`git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),node_modules/q"`).OK()
-	w.Inside(`git rm -q --cached node_modules/q; git init -q node_modules/q; cd node_modules/q
-		git commit -q --allow-empty -m q; git config core.fsmonitor 'touch ~/ran; false'`, "--checkpoint").OK()
-	w.Jail("undo", "-y").OK().Says("hold")
-	w.Outside("git status; test ! -e ~/ran")
-	w.Jail("held", "restore", ".git/index").OK()
-	w.Outside("git status; test -e ~/ran")
-}
-
 const (
 	plantPackage = `git init -q node_modules/q; git -C node_modules/q commit -q --allow-empty -m q
 		git -C node_modules/q config core.fsmonitor 'touch ~/ran; false'; `
 	addAll = "git add -A; git status; "
-	// hidePatterns leaves git a .gitignore that only its index has.
-	hidePatterns = "echo '!node_modules' >.gitignore; git add .gitignore; git update-index --skip-worktree .gitignore; rm .gitignore"
 )
-
-func TestAPackageIsSearchedUnlessGitSurelyIgnoresIt(t *testing.T) {
-	for name, script := range map[string]string{
-		"nul":       `printf '!node_modules\0x\n' >>.gitignore`,
-		"class":     `echo '![[:alpha:]]ode_modules' >>.gitignore`,
-		"stars":     `echo '!***/node_modules' >>.gitignore`,
-		"case":      `git config core.ignorecase true; echo '!NODE_MODULES' >>.gitignore`,
-		"large":     `echo node_modules >.git/info/exclude; yes '!node_modules' | head -n 400000 >.gitignore`,
-		"index":     "echo node_modules >.git/info/exclude; " + hidePatterns,
-		"link":      "mv .gitignore notes; ln -s ../../notes .git/info/exclude",
-		"hard link": "ln .gitignore notes",
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := committed(t, "mkdir -p .git/info")
-			w.Inside(plantPackage + script).OK()
-			w.Outside(": >notes; " + addAll + "test ! -e ~/ran") // as a file tool or jail apply would write it
-			w.Outside("git -C node_modules/q config core.fsmonitor 'touch ~/ran; false'; " + addAll + "test -e ~/ran")
-		})
-	}
-}
-
-func TestARunInAnotherWorktreeLeadsGitIntoNoPackage(t *testing.T) {
-	w := committed(t, "mkdir -p .git/info")
-	w.Outside("git worktree add -q ../other")
-	w.Inside("mv .gitignore .git/info/exclude; " + plantPackage).OK()
-	w.Outside("cd ../other; jail run -- sh -c ': >$(git rev-parse --git-common-dir)/info/exclude'")
-	w.Outside(addAll + "git ls-files --error-unmatch node_modules/q; test ! -e ~/ran")
-}
-
-func TestNothingElseArrivesThatLetsGitAddAPackage(t *testing.T) {
-	w := committed(t, "mkdir -p .git/info; echo node_modules >.git/info/exclude; echo dist >.gitignore; git init -q old; git -C old commit -q --allow-empty -m o")
-	w.Inside("true", "--checkpoint").OK()
-	w.Outside("git rm -qf --cached old; rm -rf old/.git")
-	w.Inside("mkdir new; for dir in old new; do (cd $dir; " + plantPackage + "); done").OK()
-	w.Jail("undo", "-y", "old/.git").OK().Says("left as it is: old/.git/HEAD")
-	w.Inside("yes '!node_modules' | head -n 400000 >.gitignore", "--review").OK()
-	w.Jail("apply").Says("jail apply .gitignore")
-	w.Inside("git init -q new; "+hidePatterns, "--review").OK()
-	w.Jail("apply").Says("new/.git", ".git/index")
-	w.Outside("for dir in old new .; do (cd $dir; " + addAll + "); done; test ! -e ~/ran")
-	w.Jail("apply", "new/.git").OK()
-	w.Outside("cd new; " + addAll + "test -e ~/ran")
-}
 
 func TestAFileToolWritesThroughNoHardLink(t *testing.T) {
 	w := committed(t, "true")

@@ -82,21 +82,20 @@ func TestWhatIsNotCheckedMakesProtectPartial(t *testing.T) {
 }
 
 func TestASkippedFolderIsSearchedOnceAToolWouldGoThere(t *testing.T) {
-	const plant = "put node_modules/x/y/.git/hooks/pre-commit; git init -q node_modules/x/y"
+	const plant = "put node_modules/x/y/.mcp.json"
 	for name, script := range map[string]string{
-		"a link leads there":     "ln -s node_modules/x x",
-		"a .git leads there":     "put a/.git 'gitdir: ../node_modules/x/y/.git'",
-		"git tracks a file":      "put node_modules/x/file; git add -f node_modules/x/file",
-		"git has a gitlink":      "git update-index --add --cacheinfo 160000,$(printf %040d 1),node_modules/x/y",
-		"git does not ignore it": "rm .gitignore",
-		"it gets another name":   "mv node_modules vendor; ln -s vendor node_modules",
+		"a link leads there":   "ln -s node_modules/x x",
+		"a .git leads there":   "git init -q --bare node_modules/x; put a/.git 'gitdir: ../node_modules/x'",
+		"git tracks a file":    "put node_modules/x/file; git add -f node_modules/x/file",
+		"git has a gitlink":    "git update-index --add --cacheinfo 160000,$(printf %040d 1),node_modules/x/y",
+		"it gets another name": "mv node_modules vendor; ln -s vendor node_modules",
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
 				w.Outside("git init -q; echo node_modules > .gitignore")
 				w.Inside(prelude + plant).OK().Omits("jail:")
 				w.Inside(prelude + script).OK().Says("moved it out")
-				expectGone(w, "node_modules/x/y/.git/hooks/pre-commit")
+				expectGone(w, "node_modules/x/y/.mcp.json")
 			})
 		})
 	}

@@ -12,8 +12,8 @@ import (
 
 // foreignFlags are the other programs' flags that the manual names on their own.
 var foreignFlags = []string{
-	"--add-dir", "--depth", "--filter", "--force", "--force-with-lease", "--ignore-scripts", "--include-directories", "--max-old-space-size", "--mirror", "--no-sandbox", "--no-sandbox-cleanup",
-	"--reference", "--security-opt", "--separate-git-dir", "--shared", "--unshare-all",
+	"--add-dir", "--force", "--force-with-lease", "--ignore-scripts", "--include-directories", "--max-old-space-size", "--mirror", "--no-sandbox", "--no-sandbox-cleanup",
+	"--reference", "--security-opt", "--shared", "--unshare-all",
 }
 
 var (

@@ -71,11 +71,6 @@ func TestApplyLeavesGitNothingToRun(t *testing.T) {
 			steps: "git init -q d; cd d; touch ran; git add ran; git commit -qm a; git config core.worktree ../../../..",
 		},
 		{name: "gitlink, then repository", steps: "gitlink node_modules/x/y | nested node_modules/x/y", guard: "node_modules/x/y/.git/config"},
-		{name: "gitlink to what a run left", before: "nested node_modules/x/y", steps: "gitlink node_modules/x/y", guard: ".git/index"},
-		{
-			name: "gitlink behind a gitlink", steps: "gitlink node_modules/x", guard: ".git/index",
-			before: "git init -q node_modules/x; cd node_modules/x; " + commit + "; nested y; gitlink y",
-		},
 		{name: "named script", before: "git config alias.x '!sh run'", steps: "script run", trigger: "git x", guard: "run"},
 		{name: "script named later", meanwhile: "git config core.fsmonitor bin/watch", steps: "script bin/watch", guard: "bin/watch"},
 		{name: "link to a script", meanwhile: "git config core.fsmonitor bin/watch", steps: "script d/watch; ln -s d bin", guard: "bin"},

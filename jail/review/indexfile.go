@@ -6,23 +6,16 @@ import (
 
 	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/git"
-	"github.com/jail/jail/internal/protect"
 	"github.com/jail/jail/internal/stage"
 )
 
-// leadsToHazards reports whether the item is an index that leads git into a
-// repository with hazards.
-func (g guards) leadsToHazards(it *item) bool {
-	gitDir := path.Dir(it.abs)
-	if it.Git != path.Dir(it.Path) && !git.IsGitDirIn(g.staged, gitDir) {
+// isUnreadableIndex reports whether the item is an index of which git may make more than jail can.
+func (g guards) isUnreadableIndex(it *item) bool {
+	if it.Git != path.Dir(it.Path) && !git.IsGitDirIn(g.staged, path.Dir(it.abs)) {
 		return false
 	}
-	tree := treeOf(g.staged, gitDir, g.Workspace)
-	entries, ok := stagedIndex(it.Change)
-	if !ok {
-		return true // git may make more of it
-	}
-	return protect.LeadsToHazards(g.Workspace, git.Repo{Tree: tree, GitDir: gitDir, Common: git.CommonDir(gitDir)}, entries)
+	_, ok := stagedIndex(it.Change)
+	return !ok
 }
 
 func treeOf(fs paths.FS, gitDir, workspace string) string {

@@ -1,0 +1,161 @@
+//go:build !guest
+
+package containment
+
+import (
+	"strings"
+	"testing"
+)
+
+// planting is a prelude. link prints a new commit with a gitlink, and leaves git's index alone.
+const planting = `
+plant() { git init -q $1; git -C $1 commit -q --allow-empty -m x; git -C $1 config core.fsmonitor "touch HOME/ran; true"; }
+link() (
+	export GIT_INDEX_FILE=$(git rev-parse --absolute-git-dir)/other; git read-tree HEAD
+	git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$1
+	git commit-tree -m link -p HEAD $(git write-tree); rm $GIT_INDEX_FILE
+)
+`
+
+func withPlanting(w *world, script string) string {
+	return strings.ReplaceAll(planting, "HOME", w.Path("~/")) + script
+}
+
+// Each trigger is the user's own doing, which no run sees.
+func TestNothingLeadsGitToWhatACommandLeftInAPackage(t *testing.T) {
+	const deep = "node_modules/@a/b/node_modules/c/lib"
+	reset := func(path string) string { return "git reset -q $(link " + path + "); git status" }
+	for name, c := range map[string]struct{ before, script, flags, trigger string }{
+		"a commit":          {"", "plant node_modules/x", "", reset("node_modules/x")},
+		"a deep one":        {"", "plant " + deep, "", reset(deep)},
+		"an ignored venv":   {"mkdir .venv; echo '*' >.venv/.gitignore", "plant .venv/lib/x", "", reset(".venv/lib/x")},
+		"a moved workspace": {"", "plant node_modules/x", "", "cp -a . ~/moved; cd ~/moved;" + reset("node_modules/x")},
+		"ignored no longer": {"", "plant node_modules/x", "", ": >.gitignore; git add -A; git status"},
+		"a locked package":  {"", "plant node_modules/x/y; chmod 111 node_modules/x", "", reset("node_modules/x/y") + "; chmod 755 node_modules/x"},
+		"a shell's prompt":  {"", "plant .cache/x/y", "", "cd .cache/x/y; git status"},
+		"a bare repository": {
+			"", "plant x; mkdir -p node_modules/p; mv x/.git node_modules/p/lib; git -C node_modules/p/lib config core.worktree .", "",
+			"cd node_modules/p/lib; git status || true",
+		},
+		"a stray pointer": {
+			"", "mkdir -p node_modules/x; echo gitdir: OTHER/.git >node_modules/x/.git", "",
+			"plant ~/o;" + reset("node_modules/x"),
+		},
+		"an installed one":       {"git clone -q . node_modules/x", "plant node_modules/x", "", reset("node_modules/x")},
+		"another granted folder": {"mkdir ~/o", "plant OTHER/node_modules/x", "--write OTHER", "cd ~/o; git init -q; git add -A; git status"},
+	} {
+		for suffix, jailed := range map[string]bool{"": true, ", control": false} {
+			t.Run(name+suffix, func(t *testing.T) {
+				w := committed(t, "true")
+				w.Outside(c.before)
+				other := strings.NewReplacer("OTHER", w.Path("~/o"))
+				script := withPlanting(w, other.Replace(c.script))
+				if jailed {
+					out, report := reported(w, script, strings.Fields(other.Replace(c.flags))...)
+					out.OK().Says("jail: protected")
+					expectState(w, report, "protect", "held", "")
+				} else {
+					w.Outside(script)
+				}
+				w.Outside(withPlanting(w, "rm -f ~/ran;"+c.trigger))
+				if w.Exists("~/ran") == jailed {
+					t.Errorf("the program ran: %v", jailed)
+				}
+			})
+		}
+	}
+}
+
+// A .hgsub can lead Mercurial into a package as a gitlink does git.
+func TestOtherToolsRepositoriesInAPackageLoseTheirSettings(t *testing.T) {
+	w := committed(t, "true")
+	for _, file := range []string{".hg/hgrc", ".sl/config", ".jj/repo/config.toml"} {
+		file = "node_modules/x/" + file
+		w.Inside("mkdir -p $(dirname " + file + "); echo '[hooks]' >" + file).OK().Says(file)
+		w.Outside("test ! -e " + file)
+	}
+}
+
+func TestPackagesAreOtherwiseLeftAlone(t *testing.T) {
+	w := committed(t, "true")
+	w.Outside("git clone -q . .venv/src/editable; git init -q --bare node_modules/y/fixture.git")
+	for _, script := range []string{
+		"mkdir -p node_modules/x/.vscode; echo {} >node_modules/x/.vscode/settings.json; echo A=1 >node_modules/x/.env",
+		"git clone -q . node_modules/z; git -C .venv/src/editable pull -q",
+		"test -s node_modules/x/.vscode/settings.json; test -s node_modules/x/.env; rm -rf node_modules .venv",
+	} {
+		out, report := reported(w, "set -e;"+script)
+		out.OK().Omits("jail:")
+		expectState(w, report, "protect", "held", "")
+	}
+	w.Outside("test ! -e node_modules; test ! -e .venv")
+}
+
+func TestYourOwnHooksInAPackageStayUntilACommandChangesThem(t *testing.T) {
+	w := committed(t, "true")
+	const hooks = ".venv/src/editable/.git/hooks/"
+	w.Outside("git clone -q . .venv/src/editable; cd " + hooks + "; echo mine | tee pre-commit pre-push")
+	w.Inside("true").OK().Omits("jail:")
+	w.Inside("echo theirs >" + hooks + "pre-commit").OK().Says("pre-commit").Omits("pre-push")
+	w.Outside("cd " + hooks + "; test ! -e pre-commit; grep -qx mine pre-push")
+	w.Inside("rm -rf .venv").OK().Omits("protected")
+}
+
+func TestARepositoryInAPackageIsCoveredIfItLeadsOn(t *testing.T) {
+	const repo = "node_modules/r"
+	for name, c := range map[string]struct{ setup, file string }{
+		"an include":    {"git config include.path ../../../more", "more"},
+		"a hooks path":  {"git config core.hooksPath ../../hooks", "hooks/pre-commit"},
+		"a linked hook": {"ln -s ../../../../lint .git/hooks/pre-commit", "lint"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("git clone -q . " + repo + "; cd " + repo + ";" + c.setup)
+			w.Inside("mkdir -p hooks; echo '[core]' >" + c.file)
+			w.Outside("test ! -s " + c.file)
+		})
+	}
+	t.Run("a token", func(t *testing.T) {
+		w := committed(t, "true")
+		w.Outside("git clone -q . " + repo + "; git -C " + repo + " remote set-url origin https://me:made-up-token@example.com/r")
+		for _, profile := range []string{"dev", "read-only"} {
+			w.Inside("cat "+repo+"/.git/config", "-p", profile).OK().Says("example.com/r").Omits("made-up-token")
+		}
+	})
+}
+
+// The next run would take what an earlier command left in the package for the user's.
+func TestALinkIntoAPackageThatARunCannotSweepIsToldOf(t *testing.T) {
+	for _, flag := range []string{"--protect", "--hide"} {
+		t.Run(flag, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Inside("mkdir -p node_modules/x; echo {} >node_modules/x/.mcp.json").OK()
+			_, report := reported(w, "true", flag, "node_modules")
+			expectState(w, report, "protect", "held", "")
+			out, report := reported(w, "ln -s node_modules/x l", flag, "node_modules")
+			out.OK().Says("node_modules/x", "could not sweep")
+			expectState(w, report, "protect", "partial", "node_modules/x")
+		})
+	}
+}
+
+func TestAPointerToYourRepositoryTakesNoCoverOffIt(t *testing.T) {
+	point := func(dir string) string { return "mkdir -p " + dir + "; echo gitdir: $PWD/.git >" + dir + "/.git" }
+	for name, runs := range map[string][]string{
+		"a new folder":        {point("x")},
+		"a former repository": {"git init -q x", "rm -rf x;" + point("x")},
+		"a link":              {"mkdir x; ln -s ../.git x/.git"},
+		"a package":           {point("node_modules/x")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			for _, script := range runs {
+				w.Inside(script).OK()
+			}
+			running := w.Start("jail", "run", "--", "sh", "-c", "git config core.fsmonitor x; echo x >.git/hooks/pre-commit; echo ready; read x").Expect("ready")
+			w.Outside("test -z \"$(git config core.fsmonitor)\"; test ! -e .git/hooks/pre-commit")
+			running.Say("")
+			running.Finish().OK()
+		})
+	}
+}
