@@ -7,16 +7,17 @@ import (
 	"github.com/jail/jail/internal/sandbox"
 )
 
-// describeResult gives a result its exported form, with words beside the types.
-func describeResult(from *sandbox.Result) *Result {
+// describeResult gives a result its exported form, with words beside the types. They
+// spell paths from callerDir, if that is set.
+func describeResult(from *sandbox.Result, callerDir string) *Result {
+	words := explain.Words{Spec: from.Spec}.From(callerDir)
 	r := &Result{
 		ExitCode: from.ExitCode, Signal: from.Signal, Reason: Reason(from.Ending),
-		Args: from.Args, Wall: from.Wall, CPU: from.CPU, PeakMemory: from.PeakMemory, Denials: describeDenials(from.Spec, from.Events),
+		Args: from.Args, Wall: from.Wall, CPU: from.CPU, PeakMemory: from.PeakMemory, Denials: describeDenials(words, from.Events),
 	}
 	if from.Spec == nil {
 		return r
 	}
-	words := explain.Words{Spec: from.Spec}
 	r.Guarantees, r.Gaps = describeGuarantees(words, from.Guarantees)
 	r.Openings = describeOpenings(from.Spec)
 	r.Limits = map[string]Limit{}
@@ -36,11 +37,23 @@ func describeResult(from *sandbox.Result) *Result {
 }
 
 func describeReason(words explain.Words, r spec.Reason) Event {
-	return Event{Cause(r.Cause), r.Subject, words.Reason(r)}
+	e := Event{Cause: Cause(r.Cause), Subject: r.Subject, Text: words.Reason(r), reason: r}
+	if words.Spec != nil {
+		e.workspace = words.Spec.Workspace
+	}
+	return e
 }
 
-func describeDenials(planned *spec.Spec, events []sandbox.Tally) (denials []Denial) {
-	words := explain.Words{Spec: planned}
+// From returns the event with its Text as for a caller in dir. See Sandbox.From. One that was
+// read from JSON stays as it is.
+func (e Event) From(dir string) Event {
+	if e.workspace != "" && dir != "" {
+		e.Text = explain.Words{Spec: &spec.Spec{Project: e.workspace, Workspace: e.workspace}}.From(dir).Reason(e.reason)
+	}
+	return e
+}
+
+func describeDenials(words explain.Words, events []sandbox.Tally) (denials []Denial) {
 	for _, e := range events {
 		if e.Kind != event.Noted && e.Kind != event.Reached {
 			denials = append(denials, Denial{string(e.Kind), e.Target, e.Count, words.Fix(e.Fix), words.Detail(e.Event), e.Routine, Cause(e.Cause), Remedy(e.Fix)})

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"syscall"
 	"time"
+
+	"github.com/jail/jail/internal/core/spec"
 )
 
 // Exit codes that do not come from the command. A command that signal N ends
@@ -82,6 +84,10 @@ type Event struct {
 	Subject string `json:"subject,omitempty"`
 	// Text says it in words, which are safe to print.
 	Text string `json:"text"`
+
+	// These are what From words it by.
+	reason    spec.Reason
+	workspace string
 }
 
 // A Gap is one thing that is missing from a guarantee.

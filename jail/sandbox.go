@@ -59,7 +59,11 @@ func (o Options) config() (sandbox.Config, error) {
 type Sandbox struct {
 	inner  *sandbox.Sandbox
 	caller spec.Environ
-	close  func() *Result
+	// callerDir is From's, or empty.
+	callerDir string
+	// closeInner is shared with every Sandbox that From returns.
+	closeInner func() *sandbox.Result
+	close      func() *Result
 }
 
 // Open makes a sandbox. If it returns no error, the caller must call Close.
@@ -72,7 +76,18 @@ func Open(options Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, blamePolicy(err)
 	}
-	return &Sandbox{inner, config.Environ, sync.OnceValue(func() *Result { return describeResult(inner.Close()) })}, nil
+	opened := Sandbox{inner: inner, caller: config.Environ, closeInner: sync.OnceValue(inner.Close)}
+	return opened.From(""), nil
+}
+
+// From returns the same sandbox for a caller in another folder, which is a real path. Its Results,
+// Denials and errors spell the workspace's paths from there, or in full if that is outside the
+// workspace. An empty dir stands for the Options'. Exec.Dir still says where a command starts.
+func (s *Sandbox) From(dir string) *Sandbox {
+	moved := *s
+	moved.callerDir = dir
+	moved.close = sync.OnceValue(func() *Result { return describeResult(s.closeInner(), dir) })
+	return &moved
 }
 
 // Plan returns the plan that the sandbox now follows.
@@ -156,7 +171,7 @@ func (s *Sandbox) start(ctx context.Context, e Exec) (*Process, *Result, error) 
 	}
 	return start(ctx, s.inner.Start, sandbox.Command{
 		Args: e.Args, Dir: e.Dir, Env: e.Env, CallerEnv: e.CallerEnv, Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, ExtraFiles: e.ExtraFiles,
-		Trace: e.Trace, Timeout: e.Timeout, EndGroup: e.EndGroup,
+		Trace: e.Trace, Timeout: e.Timeout, EndGroup: e.EndGroup, CallerDir: s.callerDir,
 	})
 }
 
@@ -164,8 +179,9 @@ func notStarted() *Result { return &Result{ExitCode: ExitSetup, Reason: ReasonSe
 
 // A Process is a command that was started. It is safe for concurrent use.
 type Process struct {
-	inner *sandbox.Process
-	wait  func() (*Result, error)
+	inner     *sandbox.Process
+	callerDir string
+	wait      func() (*Result, error)
 }
 
 func start(ctx context.Context, in func(sandbox.Command) (*sandbox.Process, *sandbox.Result, error), cmd sandbox.Command) (*Process, *Result, error) {
@@ -175,11 +191,11 @@ func start(ctx context.Context, in func(sandbox.Command) (*sandbox.Process, *san
 	cmd.Context = ctx
 	inner, failed, err := in(cmd)
 	if err != nil {
-		return nil, describeResult(failed), blamePolicy(err)
+		return nil, describeResult(failed, cmd.CallerDir), blamePolicy(err)
 	}
-	return &Process{inner, sync.OnceValues(func() (*Result, error) {
+	return &Process{inner, cmd.CallerDir, sync.OnceValues(func() (*Result, error) {
 		ended, err := inner.Wait()
-		result := describeResult(ended)
+		result := describeResult(ended, cmd.CallerDir)
 		switch {
 		case result.ExitCode == 0:
 			return result, err
@@ -208,4 +224,7 @@ func (p *Process) SignalGroup(signal syscall.Signal) error { return p.inner.Sign
 func (p *Process) Args() []string { return slices.Clone(p.inner.Args()) }
 
 // Denials returns what jail has blocked so far.
-func (p *Process) Denials() []Denial { return describeDenials(p.inner.Events()) }
+func (p *Process) Denials() []Denial {
+	planned, events := p.inner.Events()
+	return describeDenials(explain.Words{Spec: planned}.From(p.callerDir), events)
+}

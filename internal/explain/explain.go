@@ -30,6 +30,16 @@ type Words struct {
 	Spec *spec.Spec
 }
 
+// From returns the Words for a caller in dir, which is a real path. An empty dir changes nothing.
+func (w Words) From(dir string) Words {
+	if dir == "" || w.Spec == nil || w.Spec.Workspace == "" {
+		return w
+	}
+	moved := *w.Spec
+	moved.Dir, moved.CalledOutside = dir, !paths.Within(dir, moved.Workspace)
+	return Words{Spec: &moved}
+}
+
 // Reason returns a clause or sentence.
 func (w Words) Reason(r spec.Reason) string { return w.reason(r, "") }
 

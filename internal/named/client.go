@@ -186,7 +186,8 @@ func passSignals(c *conn, caught <-chan os.Signal, relay *terminal.Relay) {
 
 // Stop ends the place's sandbox, and returns what no command's Result has told.
 func (p Place) Stop() (*jail.Result, error) {
-	answer, err := p.ask(request{Kind: askStop})
+	dir, _ := unix.Getwd() // without one, paths are spelled in full
+	answer, err := p.ask(request{Kind: askStop, Dir: []byte(dir)})
 	return answer.Result, err
 }
 

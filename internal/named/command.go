@@ -29,12 +29,14 @@ type command struct {
 	// text is set once it runs.
 	text  string
 	notes chan jail.Event
+	// dir is where its messages spell paths from.
+	dir string
 }
 
 // tell never waits for a client, which may be stopped. The Result has what that misses.
 func (cmd *command) tell(note jail.Event) {
 	select {
-	case cmd.notes <- note:
+	case cmd.notes <- note.From(cmd.dir):
 	default:
 	}
 }
@@ -47,7 +49,10 @@ func (s *supervisor) run(c *conn, r request) {
 		_ = c.send(failure(err))
 		return
 	}
-	cmd := &command{notes: make(chan jail.Event, 256)}
+	cmd := &command{notes: make(chan jail.Event, 256), dir: string(r.Dir)}
+	if r.IsScript { // an agent's cd can last inside, while its client stays where it was
+		cmd.dir = anywhere
+	}
 	if !s.enter(cmd) {
 		s.sendAgain(c)
 		return
@@ -55,7 +60,7 @@ func (s *supervisor) run(c *conn, r request) {
 	defer s.leave(cmd)
 	ctx, kill := context.WithCancel(context.Background())
 	defer kill()
-	process, err := s.box.Start(ctx, e)
+	process, err := s.box.From(cmd.dir).Start(ctx, e)
 	closeAll(files)
 	if errors.Is(err, os.ErrClosed) {
 		s.sendAgain(c)

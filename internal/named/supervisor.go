@@ -1,6 +1,7 @@
 package named
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ func (s *supervisor) shutDown(isNews func(runlog.Entry) bool) {
 	defer close(s.ended)
 	s.place.leave()
 	s.listener.Close()
-	s.last = s.box.Close()
+	s.last = s.box.From(anywhere).Close()
 	s.place.keepUntold(s.last.Events...)
 	if entry := runlog.Describe(s.last, s.place.Name); isNews(entry) {
 		_ = runlog.Append(s.place.Workspace, entry)
@@ -138,8 +139,7 @@ func (s *supervisor) open() error {
 }
 
 func (s *supervisor) openBox() (err error) {
-	// From outside the workspace, so that messages spell paths in full for a client in any folder.
-	s.box, err = jail.Open(jail.Options{Policy: s.Policy, Dir: "/", Notify: s.tell, Held: s.logHeld, Lasting: true})
+	s.box, err = jail.Open(jail.Options{Policy: s.Policy, Dir: s.place.Workspace, Notify: s.tell, Held: s.logHeld, Lasting: true})
 	return err
 }
 
@@ -202,7 +202,7 @@ func (s *supervisor) serve(c *conn) {
 		if r.Kind == askStop { // jail stop tells them
 			s.place.dropUntold(s.last.Events)
 		}
-		_ = c.send(reply{Result: s.last})
+		_ = c.send(reply{Result: s.box.From(cmp.Or(string(r.Dir), anywhere)).Close()})
 	case r.IsAgents && s.differsFrom(r):
 		closeAll(c.takeFiles())
 		s.end()

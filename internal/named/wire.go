@@ -32,7 +32,7 @@ const askRun, askInfo, askStop, askAllow, askYield = "run", "info", "stop", "all
 type request struct {
 	Version int
 	Kind    string
-	// Host is for askAllow, and the rest for askRun. Its descriptors come along.
+	// Host is for askAllow, and the rest for askRun. Its descriptors come along. askStop has a Dir too.
 	Host string `json:",omitempty"`
 
 	// JSON would change text that is not UTF-8.

@@ -41,6 +41,9 @@ type Command struct {
 	ExtraFiles           []*os.File
 	Timeout              time.Duration
 
+	// CallerDir, if set, is where an error spells paths from.
+	CallerDir string
+
 	Trace, EndGroup, Foreground bool
 }
 
@@ -286,6 +289,9 @@ func (p *Process) failed(s *Sandbox, err error) (*Process, *Result, error) {
 func (s *Sandbox) explain(err error, p *Process) (int, error) {
 	step, failedStep := errors.AsType[*spawn.StepError](err)
 	words := explain.Words{Spec: s.Spec()}
+	if p != nil {
+		words = words.From(p.cmd.CallerDir)
+	}
 	const neededFiles = 256 // init keeps its own just below
 	var files unix.Rlimit
 	ranOut := errors.Is(err, spawn.ErrEnded) || errors.Is(err, unix.EMFILE)

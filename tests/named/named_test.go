@@ -178,7 +178,7 @@ func TestHintsComeWhileACommandRuns(t *testing.T) {
 	running := w.Start("sh", "-c", "jail run --name dev -- sh -c 'getent hosts api.example.com; read x' 2>&1")
 	running.Expect("jail: blocked connection to api.example.com: the command looked up that name").Expect("jail:   to allow it: jail allow --name dev api.example.com")
 	running.Finish().Omits("jail:")
-	w.join("grep KEY .env").Fails().Says("--unhide "+w.Path(".env"), "jail stop dev")
+	w.join("grep KEY .env").Fails().Says("--unhide .env", "jail stop dev")
 	w.join("false").Fails().Omits("jail:")
 }
 
@@ -223,4 +223,42 @@ func TestCommandsLeaveNoInodeBehind(t *testing.T) {
 	if w.join("touch /tmp/one").OK(); free() == before {
 		t.Error("a new file takes no inode")
 	}
+}
+
+// bothWays runs a script from a folder in a plain run and in a named sandbox, each in a new world
+// that setup has prepared. Both must say all that is wanted, in the same words.
+func bothWays(t *testing.T, setup, dir, script string, want ...string) {
+	t.Helper()
+	var said []string
+	for _, flags := range []string{"", "--name dev"} {
+		w := newWorld(t)
+		w.Write("~/script", script)
+		out := w.Bare("sh", "-c", setup+"\nhere=$PWD; cd "+dir+`
+			jail run --workspace "$here" `+flags+` -- sh -c "$(cat ~/script)"; jail stop --all --workspace "$here"`)
+		alike := strings.NewReplacer(w.Root, "", ", once jail stop dev has ended this sandbox", "")
+		said = append(said, alike.Replace(out.Says(want...).Stderr))
+	}
+	if said[0] != said[1] {
+		t.Errorf("a plain run said:\n%sand a named sandbox:\n%s", said[0], said[1])
+	}
+}
+
+func TestPathsAreSpelledAsInAPlainRun(t *testing.T) {
+	const setup, script = "mkdir sub; echo TOKEN=made-up >.env", "cd $(git rev-parse --show-toplevel); echo {} >.mcp.json; grep -q . .env"
+	bothWays(t, setup, ".", script, "restore .mcp.json", "--unhide .env")
+	bothWays(t, setup, "sub", script, "restore ../.mcp.json", "--unhide ../.env")
+	bothWays(t, setup, "/", script, "restore --workspace /", "--unhide /")
+	bothWays(t, "export GOOGLE_APPLICATION_CREDENTIALS=key.json; echo made-up >key.json", ".", "test ! -s key.jso? && echo hidden", "hidden")
+}
+
+func TestEachCommandHearsOfPathsFromItsOwnFolder(t *testing.T) {
+	w := newWorld(t)
+	w.Outside("mkdir -p a/b; touch a/tool")
+	first := w.Start("sh", "-c", "cd a/b; exec jail run --name dev -- sh -c 'echo ready; read x || true'").Expect("ready")
+	w.Write(".env", "TOKEN=made-up")
+	if out := w.Outside("cd a; jail run --name dev -- true").Says("--unhide ../.env"); strings.Count(out.Stderr, "is hidden") != 1 {
+		t.Errorf("want one note: %v", out)
+	}
+	first.Finish().Says("--unhide ../../.env")
+	w.Bare("sh", "-c", "cd a/b; jail run --name dev -- ../tool").Says("chmod +x ../tool")
 }
