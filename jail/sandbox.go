@@ -122,6 +122,9 @@ type Exec struct {
 	// CallerEnv, if set, is the environment of whoever asks for this command. Where it differs
 	// from the Options', the command gets what the policy lets pass. It also gets a Cmd's hints.
 	CallerEnv []string
+	// Typed says that the user wrote Args, and no agent. jail then tells of the paths in them that
+	// the sandbox lacks or hides, as it does for a Cmd in the Foreground.
+	Typed bool
 
 	// These are as in a Cmd. What a process writes to a copied stream after its command has
 	// ended is dropped.
@@ -171,7 +174,7 @@ func (s *Sandbox) start(ctx context.Context, e Exec) (*Process, *Result, error) 
 	}
 	return start(ctx, s.inner.Start, sandbox.Command{
 		Args: e.Args, Dir: e.Dir, Env: e.Env, CallerEnv: e.CallerEnv, Stdin: e.Stdin, Stdout: e.Stdout, Stderr: e.Stderr, ExtraFiles: e.ExtraFiles,
-		Trace: e.Trace, Timeout: e.Timeout, EndGroup: e.EndGroup, CallerDir: s.callerDir,
+		Typed: e.Typed, Trace: e.Trace, Timeout: e.Timeout, EndGroup: e.EndGroup, CallerDir: s.callerDir,
 	})
 }
 

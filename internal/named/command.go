@@ -107,7 +107,7 @@ func (s *supervisor) prepare(r request, files []*os.File) (e jail.Exec, err erro
 	if len(files) != len(r.Descriptors) || len(r.Args) == 0 {
 		return e, errors.New("the command's descriptors did not arrive; jail's supervisor may have too many open")
 	}
-	e = jail.Exec{Args: toTexts(r.Args), CallerEnv: toTexts(r.Environ), Trace: r.Trace}
+	e = jail.Exec{Args: toTexts(r.Args), CallerEnv: toTexts(r.Environ), Typed: !r.IsScript, Trace: r.Trace}
 	if workspace := s.box.Plan().Workspace(); workspace != "" && paths.Within(string(r.Dir), workspace) {
 		e.Dir = string(r.Dir)
 	}

@@ -29,7 +29,7 @@ func (p *Process) realHome() string {
 
 // meantPaths lists the paths on a command line that the user has typed, and not an agent.
 func (p *Process) meantPaths() []string {
-	if !p.cmd.Foreground {
+	if !p.isTyped() {
 		return nil
 	}
 	return evidence.MeantPaths(p.cmd.Args, p.hostDir(), p.realHome())
@@ -42,10 +42,11 @@ func (p *Process) unmetRequests(exit spawn.Exit) (events []event.Event) {
 	if tool := evidence.StaleCheck(p.cmd.Args, planned.Env); tool != "" && exit.Status == 0 {
 		events = append(events, event.Note(event.CheckedCache, tool, ""))
 	}
-	if s.only != p || !p.cmd.Foreground {
+	if !p.isTyped() {
 		return events
 	}
-	if exit.Status == 0 && !exit.Idle && evidence.Backgrounds(p.cmd.Args) {
+	leftProcesses := exit.Status == 0 && !exit.Idle
+	if s.only == p && leftProcesses && evidence.Backgrounds(p.cmd.Args) {
 		events = append(events, event.Note(event.LeftRunning, "", ""))
 	}
 	if s.private == nil || p.cmd.Trace { // a trace sees more

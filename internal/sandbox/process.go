@@ -44,7 +44,7 @@ type Command struct {
 	// CallerDir, if set, is where an error spells paths from.
 	CallerDir string
 
-	Trace, EndGroup, Foreground bool
+	Trace, EndGroup, Foreground, Typed bool
 }
 
 // A Process is a Command that was started. It is safe for concurrent use.
@@ -149,6 +149,9 @@ func (s *Sandbox) admitCommand(p *Process) error {
 
 // isWatched reports whether a person or an agent reads what jail says of the command.
 func (p *Process) isWatched() bool { return p.cmd.Foreground || p.cmd.CallerEnv != nil }
+
+// isTyped reports whether the command line is the user's own, and so says what they mean.
+func (p *Process) isTyped() bool { return p.cmd.Foreground || p.cmd.Typed }
 
 // hostDir is the host's name for the directory that the command starts in.
 func (p *Process) hostDir() string { return explain.HostPath(p.sandbox.Spec(), p.confined.Dir) }

@@ -262,3 +262,9 @@ func TestEachCommandHearsOfPathsFromItsOwnFolder(t *testing.T) {
 	first.Finish().Says("--unhide ../../.env")
 	w.Bare("sh", "-c", "cd a/b; jail run --name dev -- ../tool").Says("chmod +x ../tool")
 }
+
+func TestWhatACommandLineNamesIsHintedAsInAPlainRun(t *testing.T) {
+	bothWays(t, "export HISTFILE=$PWD/history; echo made-up >history", ".", "cat history", "--unhide history")
+	bothWays(t, "echo a >~/notes.txt", ".", "cat ~/notes.txt", "--read")
+	newWorld(t).join("sleep 600 >/dev/null 2>&1 &").OK().Omits("jail:")
+}
