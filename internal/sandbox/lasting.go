@@ -56,6 +56,7 @@ func (s *Sandbox) prepareJoiner(p *Process) error {
 		return nil
 	}
 	s.log.add(p.record, s.remind(p)...)
+	s.rememberNamed(p)
 	if s.opens.started {
 		return nil
 	}

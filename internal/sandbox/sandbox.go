@@ -97,6 +97,8 @@ type Sandbox struct {
 	starts, running int
 	// lastDir is where the newest command started, which is searched even if it is like node_modules.
 	lastDir string
+	// namedInHome holds the paths in a home that the command lines of joining commands named.
+	namedInHome []string
 	// dirty says that a process may have changed something since the last settling.
 	dirty       atomic.Bool
 	keptUsage   [2]uint64

@@ -45,7 +45,7 @@ func (s *Sandbox) holdVanishing(authored []string) (events []event.Event) {
 		if planned.Mounts[home].Cause != spec.PrivateHome {
 			continue
 		}
-		found = append(found, s.workIn(home, home, s.only.namedPaths())...)
+		found = append(found, s.workIn(home, home, append(s.only.namedPaths(), s.namedInHome...))...)
 		if planned.Policy.KeepCaches {
 			events = append(events, s.holdHomeSettings(home, &batch)...)
 		}
@@ -90,6 +90,20 @@ func (s *Sandbox) holdVanishing(authored []string) (events []event.Event) {
 		events = append(events, event.Note(event.InPlaceOfYours, path, ""))
 	}
 	return events
+}
+
+// rememberNamed keeps the paths in a home that a command line names, for holdVanishing.
+// Beyond a bound the oldest go.
+func (s *Sandbox) rememberNamed(p *Process) {
+	const most = 4096
+	planned := s.Spec()
+	for _, path := range p.namedPaths() {
+		inHome := paths.WithinAny(path, planned.Homes) && !paths.Within(path, planned.Workspace)
+		if inHome && !slices.Contains(s.namedInHome, path) {
+			s.namedInHome = append(s.namedInHome, path)
+		}
+	}
+	s.namedInHome = s.namedInHome[max(0, len(s.namedInHome)-most):]
 }
 
 // lostInstalls names the directories of a private home in which a tool has installed packages.

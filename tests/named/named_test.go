@@ -268,3 +268,11 @@ func TestWhatACommandLineNamesIsHintedAsInAPlainRun(t *testing.T) {
 	bothWays(t, "echo a >~/notes.txt", ".", "cat ~/notes.txt", "--read")
 	newWorld(t).join("sleep 600 >/dev/null 2>&1 &").OK().Omits("jail:")
 }
+
+func TestWhatAnyCommandLineNamesInTheHomeIsHeld(t *testing.T) {
+	bothWays(t, "", ".", "echo a >~/.notes", "jail held restore /")
+	w := newWorld(t)
+	w.join("echo a >~/.first").OK()
+	w.join("echo a >~/.second; cd; echo a >.$(echo unnamed)").OK()
+	w.Jail("stop", "dev").OK().Says(".first", ".second").Omits("unnamed")
+}
