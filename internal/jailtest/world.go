@@ -232,11 +232,14 @@ func (w *World) Jail(args ...string) Output {
 	return w.Bare(append([]string{"jail"}, args...)...)
 }
 
+// Joined reports whether Inside uses a named sandbox.
+func Joined() bool { return os.Getenv("JAIL_TEST_JOINED") != "" }
+
 // Inside runs a shell script with jail run and the given flags. With JAIL_TEST_JOINED set, it
 // does so in a named sandbox, which it then stops.
 func (w *World) Inside(script string, flags ...string) Output {
 	w.T.Helper()
-	if os.Getenv("JAIL_TEST_JOINED") == "" {
+	if !Joined() {
 		return w.Jail(append(append([]string{"run"}, flags...), "--", "sh", "-ec", script)...)
 	}
 	out := w.Jail(append(append([]string{"run", "--name", "test"}, flags...), "--", "sh", "-ec", script)...)

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/state"
 	"github.com/jail/jail/internal/text"
 )
@@ -42,6 +43,20 @@ func socketDir() (string, error) {
 	return top + "/sandboxes/" + state.Key(hostname), nil
 }
 
+// unusable says why the directory for sockets cannot be used, and what to do about it.
+func unusable(dir string, err error) error {
+	fix := "set XDG_STATE_HOME to a local folder that you can write"
+	if errors.Is(err, unix.EACCES) {
+		// The deepest one that can be seen is the one that bars the way.
+		locked := dir
+		for locked != "/" && !paths.Exists(locked) {
+			locked = paths.Parent(locked)
+		}
+		fix = "give yourself full access to " + text.Quote(locked) + ", or " + fix
+	}
+	return fmt.Errorf("cannot use %s, where named sandboxes have their sockets: %w\n  %s", text.Quote(dir), text.WithoutPath(err), fix)
+}
+
 // at calls use with a path of the place's socket that is short enough for one, and the
 // directory that it is in.
 func (p Place) at(use func(path string, dir int) error) error {
@@ -49,9 +64,10 @@ func (p Place) at(use func(path string, dir int) error) error {
 	if err != nil {
 		return err
 	}
-	dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	// The dot makes a directory that can be listed but not entered fail here too.
+	dir, err := unix.Open(path+"/.", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return &fs.PathError{Op: "open", Path: path, Err: err}
+		return unusable(path, err)
 	}
 	defer unix.Close(dir)
 	return use("/proc/self/fd/"+strconv.Itoa(dir)+"/"+state.Key(p.Workspace)+"-"+p.Name, dir)
@@ -84,12 +100,12 @@ func (p Place) dial() (c *conn, err error) {
 // claim returns a new socket at the place, or nil if one listens there by now. Commands that
 // come later wait in its backlog.
 func (p Place) claim() (listener *os.File, err error) {
-	dir, err := socketDir()
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
-	}
+	folder, err := socketDir()
 	if err != nil {
 		return nil, err
+	}
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, unusable(folder, err)
 	}
 	err = p.at(func(path string, dir int) error {
 		for errors.Is(unix.Flock(dir, unix.LOCK_EX), unix.EINTR) {
@@ -106,11 +122,14 @@ func (p Place) claim() (listener *os.File, err error) {
 			return err
 		}
 		listener = os.NewFile(uintptr(fd), "socket")
-		return errors.Join(unix.Bind(fd, &unix.SockaddrUnix{Name: path}), unix.Listen(fd, unix.SOMAXCONN))
+		if err := unix.Bind(fd, &unix.SockaddrUnix{Name: path}); err != nil {
+			return unusable(folder, err)
+		}
+		return unix.Listen(fd, unix.SOMAXCONN)
 	})
 	if err != nil {
 		listener.Close()
-		return nil, fmt.Errorf("cannot make the sandbox's socket in %s: %w; set XDG_STATE_HOME to a local folder", text.Quote(dir), err)
+		return nil, fmt.Errorf("cannot make the sandbox's socket: %w", err)
 	}
 	return listener, nil
 }
@@ -128,7 +147,7 @@ func List(workspace string) (all []Info, err error) {
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return nil, unusable(dir, err)
 	}
 	for _, entry := range entries {
 		key, _, _ := strings.Cut(entry.Name(), "-")

@@ -55,6 +55,10 @@ func TestARunThatWritesNothingTellsOfAnUnreadableRecord(t *testing.T) {
 		_, report := reported(w, "true", "-p", "read-only")
 		expectState(w, report, "read", "held", "")
 		chmodRecords(w, "0", record)
+		if record == "." && jailtest.Joined() { // a named sandbox has its socket there, so it cannot start
+			w.Inside("echo it ran", "-p", "read-only").Exits(125).Says("permission denied", "full access to "+w.Path("~/.local/state/jail")+",").Omits("it ran")
+			continue
+		}
 		out, report := reported(w, "true", "-p", "read-only")
 		out.Says("could not read")
 		expectState(w, report, "read", "partial", "could not read")

@@ -276,3 +276,32 @@ func TestWhatAnyCommandLineNamesInTheHomeIsHeld(t *testing.T) {
 	w.join("echo a >~/.second; cd; echo a >.$(echo unnamed)").OK()
 	w.Jail("stop", "dev").OK().Says(".first", ".second").Omits("unnamed")
 }
+
+func TestAStateFolderThatCannotBeUsedIsNamedWithAFix(t *testing.T) {
+	const state = "~/.local/state/jail"
+	for _, c := range []struct{ breaks, locked string }{
+		{"chmod 0 .", state},
+		{"rm -r sandboxes; chmod 500 .", state},
+		{"chmod 0 sandboxes", state + "/sandboxes"},
+		{"chmod 400 sandboxes/*", state + "/sandboxes/*"},
+		{"chmod 500 sandboxes/*", state + "/sandboxes/*"},
+		{"rm -r sandboxes; touch sandboxes", ""},
+	} {
+		t.Run(c.breaks, func(t *testing.T) {
+			w := newWorld(t)
+			w.join("true").OK()
+			w.Jail("stop", "dev").OK()
+			fix := "set XDG_STATE_HOME"
+			if c.locked != "" {
+				fix = "full access to " + w.Outside("printf %s "+c.locked).Stdout + ", or " + fix
+			}
+			w.Outside("cd " + state + "; " + c.breaks)
+			defer w.Outside("chmod -R u+rwX " + state)
+			w.join("echo it ran").Exits(125).Says("where named sandboxes have their sockets", fix).Omits("it ran")
+			if strings.HasPrefix(c.breaks, "chmod 0") {
+				w.Jail("ps").Exits(125).Says(fix)
+				w.Jail("stop", "dev").Exits(125).Says(fix)
+			}
+		})
+	}
+}
