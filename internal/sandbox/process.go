@@ -41,7 +41,10 @@ type Command struct {
 	ExtraFiles           []*os.File
 	Timeout              time.Duration
 
-	Trace, EndGroup, Foreground bool
+	// CallerDir, if set, is where an error spells paths from.
+	CallerDir string
+
+	Trace, EndGroup, Foreground, Typed bool
 }
 
 // A Process is a Command that was started. It is safe for concurrent use.
@@ -146,6 +149,9 @@ func (s *Sandbox) admitCommand(p *Process) error {
 
 // isWatched reports whether a person or an agent reads what jail says of the command.
 func (p *Process) isWatched() bool { return p.cmd.Foreground || p.cmd.CallerEnv != nil }
+
+// isTyped reports whether the command line is the user's own, and so says what they mean.
+func (p *Process) isTyped() bool { return p.cmd.Foreground || p.cmd.Typed }
 
 // hostDir is the host's name for the directory that the command starts in.
 func (p *Process) hostDir() string { return explain.HostPath(p.sandbox.Spec(), p.confined.Dir) }
@@ -286,6 +292,9 @@ func (p *Process) failed(s *Sandbox, err error) (*Process, *Result, error) {
 func (s *Sandbox) explain(err error, p *Process) (int, error) {
 	step, failedStep := errors.AsType[*spawn.StepError](err)
 	words := explain.Words{Spec: s.Spec()}
+	if p != nil {
+		words = words.From(p.cmd.CallerDir)
+	}
 	const neededFiles = 256 // init keeps its own just below
 	var files unix.Rlimit
 	ranOut := errors.Is(err, spawn.ErrEnded) || errors.Is(err, unix.EMFILE)
