@@ -19,37 +19,67 @@ import (
 // findDisposable finds the repositories that a run made and that have nothing of the user's,
 // and those in packages that a sweep can keep harmless.
 func (v *View) findDisposable(s *spec.Spec) {
+	candidates := map[string]sweptRepo{}
 	for _, path := range slices.Concat(v.known.list(v.workspace, made), v.found.Packaged) {
-		gitDir := path
-		if repo := v.found.Repos[path]; repo != nil {
-			gitDir = repo.GitDir
-		} else if _, isBare := slices.BinarySearch(v.found.GitDirs, path); !isBare {
-			continue
-		}
-		if !v.ownsGitDir(path, gitDir) {
-			continue
-		}
-		contents, hasToken := map[string]string{}, false
-		for _, config := range configsIn(gitDir) {
-			if v.read.Add(config) != (index.Stamp{}) {
-				content, _ := paths.ReadSmall(config)
-				_, redacts := withoutCredentials(string(content))
-				contents[config], hasToken = string(content), hasToken || redacts
-			}
-		}
-		hazards := git.Hazards(paths.Disk, gitDir)
-		if hasToken || slices.Contains(s.Granted, path) || !v.canSweep(path, gitDir, hazards) {
-			continue
-		}
-		v.disposable[path], v.disposable[gitDir] = true, true
-		maps.Copy(v.contents, contents)
-		for _, dir := range oldRemotesIn(gitDir) {
-			v.unmounted[dir] = signature(dir)
-		}
-		for _, hazard := range hazards {
-			v.unmounted[hazard.Path] = signature(hazard.Path)
+		if repo, ok := v.asSwept(path); ok && !slices.Contains(s.Granted, path) {
+			candidates[path] = repo
 		}
 	}
+	// Work trees can share a git directory, which is covered if one of them needs that.
+	needsCover := map[string]bool{}
+	for tree, repo := range v.found.Repos {
+		if _, isCandidate := candidates[tree]; !isCandidate {
+			needsCover[repo.GitDir] = true
+		}
+	}
+	for path, repo := range candidates {
+		if needsCover[repo.gitDir] || slices.Contains(s.Granted, repo.gitDir) {
+			continue
+		}
+		v.disposable[path], v.disposable[repo.gitDir] = true, true
+		maps.Copy(v.contents, repo.contents)
+		maps.Copy(v.unmounted, repo.signatures)
+	}
+}
+
+// A sweptRepo is what a sweep compares a disposable repository with.
+type sweptRepo struct {
+	gitDir               string
+	contents, signatures map[string]string
+}
+
+// asSwept reads a work tree or a bare repository, and reports whether it can do without mounts.
+func (v *View) asSwept(path string) (_ sweptRepo, ok bool) {
+	repo := sweptRepo{path, map[string]string{}, map[string]string{}}
+	if tree := v.found.Repos[path]; tree != nil {
+		repo.gitDir = tree.GitDir
+	} else if _, isBare := slices.BinarySearch(v.found.GitDirs, path); !isBare {
+		return repo, false
+	}
+	if !v.ownsGitDir(path, repo.gitDir) {
+		return repo, false
+	}
+	for _, config := range configsIn(repo.gitDir) {
+		if v.read.Add(config) == (index.Stamp{}) {
+			continue
+		}
+		content, _ := paths.ReadSmall(config)
+		if _, hasToken := withoutCredentials(string(content)); hasToken {
+			return repo, false
+		}
+		repo.contents[config] = string(content)
+	}
+	hazards := git.Hazards(paths.Disk, repo.gitDir)
+	if !v.canSweep(path, repo.gitDir, hazards) {
+		return repo, false
+	}
+	for _, dir := range oldRemotesIn(repo.gitDir) {
+		repo.signatures[dir] = signature(dir)
+	}
+	for _, hazard := range hazards {
+		repo.signatures[hazard.Path] = signature(hazard.Path)
+	}
+	return repo, true
 }
 
 func (v *View) isPackaged(repo string) bool {

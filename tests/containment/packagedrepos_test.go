@@ -159,3 +159,21 @@ func TestAPointerToYourRepositoryTakesNoCoverOffIt(t *testing.T) {
 		})
 	}
 }
+
+func TestAPointerKeepsNoRepositoryUncoveredThatYouTakeOver(t *testing.T) {
+	for _, dir := range []string{"x", "node_modules/x"} {
+		t.Run(dir, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("rm -rf .git")
+			w.Inside("git init -q; mkdir -p " + dir + "; echo gitdir: $PWD/.git >" + dir + "/.git").OK()
+			running := w.Start("jail", "run", "--", "sh", "-c", "git config core.fsmonitor x; echo ready; read x").Expect("ready")
+			w.Outside("test -z \"$(git config core.fsmonitor)\"")
+			running.Say("")
+			running.Finish().OK()
+
+			w.Outside("echo mine >.git/hooks/pre-commit")
+			w.Inside("rm .git/hooks/pre-commit")
+			w.Outside("grep -qx mine .git/hooks/pre-commit")
+		})
+	}
+}
