@@ -78,6 +78,11 @@ func (v *View) asSwept(path string) (_ sweptRepo, ok bool) {
 	}
 	for _, hazard := range hazards {
 		repo.signatures[hazard.Path] = signature(hazard.Path)
+		content, err := paths.ReadSmall(hazard.Path)
+		if err != nil {
+			return repo, false
+		}
+		repo.contents[hazard.Path] = string(content)
 	}
 	return repo, true
 }
@@ -104,10 +109,15 @@ func (v *View) canSweep(repo, gitDir string, hazards []git.Hazard) bool {
 	return !slices.ContainsFunc(slices.Concat(scripts, hookDirs, loader.Files, loader.Unread), isOther)
 }
 
-// isAsFound reports whether a path that no mount covers is as it was before the command.
+// isAsFound reports whether a file that no mount covers is as it was before the command.
+// Its times are not enough: on tmpfs, a write through mmap can leave them unchanged.
 func (v *View) isAsFound(path string) bool {
 	version, isUnmounted := v.unmounted[path]
-	return isUnmounted && version == signature(path)
+	if !isUnmounted || version != signature(path) {
+		return false
+	}
+	content, err := paths.ReadSmall(path)
+	return err == nil && string(content) == v.contents[path]
 }
 
 // ownsGitDir reports whether a git directory came with a repository. A command can point a .git at the user's.
