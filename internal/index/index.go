@@ -84,6 +84,12 @@ func (c *Contents) RepoOf(path string) *Tracked {
 	return nil
 }
 
+// IsPackaged reports whether a folder is one of Packaged.
+func (c *Contents) IsPackaged(dir string) bool {
+	_, is := slices.BinarySearch(c.Packaged, dir)
+	return is
+}
+
 // An Index is for one goroutine at a time.
 type Index struct {
 	stateDir string

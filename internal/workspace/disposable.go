@@ -40,6 +40,7 @@ func (v *View) findDisposable(s *spec.Spec) {
 		maps.Copy(v.contents, repo.contents)
 		maps.Copy(v.unmounted, repo.signatures)
 	}
+	v.findDeadPointers()
 }
 
 // A sweptRepo is what a sweep compares a disposable repository with.
@@ -87,9 +88,28 @@ func (v *View) asSwept(path string) (_ sweptRepo, ok bool) {
 	return repo, true
 }
 
-func (v *View) isPackaged(repo string) bool {
-	_, is := slices.BinarySearch(v.found.Packaged, repo)
-	return is
+// findDeadPointers finds the .git files in packages that lead to no folder. They too need no mount.
+func (v *View) findDeadPointers() {
+	for _, tree := range v.found.Packaged {
+		pointer := tree + "/.git"
+		if v.found.Repos[tree] != nil || paths.Type(pointer) != unix.DT_REG {
+			continue
+		}
+		version := signature(pointer)
+		if content, err := paths.ReadSmall(pointer); err == nil {
+			v.disposable[tree], v.unmounted[pointer], v.contents[pointer] = true, version, string(content)
+		}
+	}
+}
+
+// isHarmlessPointer reports whether a package's .git leads to no folder, and is as it was or empty.
+// uv keeps an empty one in its cache.
+func (w *sweep) isHarmlessPointer(tree string) bool {
+	pointer := tree + "/.git"
+	if !w.now.IsPackaged(tree) || paths.Type(pointer) != unix.DT_REG || git.Open(tree).GitDir != "" {
+		return false
+	}
+	return index.StampOf(pointer).Size == 0 || w.View.isAsFound(pointer)
 }
 
 // canSweep reports whether a repository's hooks and settings may go without a mount. Those in a
@@ -99,7 +119,7 @@ func (v *View) canSweep(repo, gitDir string, hazards []git.Hazard) bool {
 		return true
 	}
 	leadsOn := func(h git.Hazard) bool { return paths.Type(h.Path) != unix.DT_REG || h.Path == gitDir+"/commondir" }
-	if !v.isPackaged(repo) || slices.ContainsFunc(hazards, leadsOn) {
+	if !v.found.IsPackaged(repo) || slices.ContainsFunc(hazards, leadsOn) {
 		return false
 	}
 	loader := git.Loader{Home: v.home, Always: true}
@@ -124,7 +144,7 @@ func (v *View) isAsFound(path string) bool {
 func (v *View) ownsGitDir(repo, gitDir string) bool {
 	cameWith, _ := v.known.get(v.workspace, made, repo)
 	outer, _, _ := strings.Cut(gitDir, "/.git/")
-	return v.isPackaged(outer) || slices.Contains([]string{repo, repo + "/.git", cameWith}, gitDir)
+	return v.found.IsPackaged(outer) || slices.Contains([]string{repo, repo + "/.git", cameWith}, gitDir)
 }
 
 // cameWithClone reports whether settings in a disposable work tree are as the sweep left them,

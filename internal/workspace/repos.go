@@ -28,9 +28,12 @@ func (w *sweep) vetPointer(tree string) {
 		return
 	}
 	repo, isStray := git.Open(tree), w.search().isStrayPointer(tree)
-	isNew := !w.View.disposable[w.moves.then(tree)]
+	then := w.moves.then(tree)
+	isNew := !w.View.disposable[then] || w.View.found.Repos[then] == nil
 	w.breakHardLink(pointer)
 	switch {
+	case w.isHarmlessPointer(tree):
+		return
 	case isStray && w.live && !git.IsGitDir(repo.GitDir): // git writes it first, and so far it leads to no settings
 	case isStray:
 		w.moveOut(pointer)

@@ -190,3 +190,32 @@ func TestAHookInAPackageIsComparedByContent(t *testing.T) {
 	w.Inside(`python3 -c 'import mmap; f = open("` + hook + `", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0]; m[:4] = b"your"'`).OK().Says(hook)
 	w.Outside("test ! -e " + hook)
 }
+
+// uv keeps an empty .git in its cache, and some packages ship a submodule's pointer.
+func TestAGitFileInAPackageThatLeadsNowhereIsLeftAlone(t *testing.T) {
+	w := committed(t, "true")
+	const marker, shipped = ".cache/uv/sdists/.git", ".venv/lib/p/.git"
+	w.Outside("mkdir -p .venv/lib/p; echo gitdir: ../.git/modules/p >" + shipped)
+	for _, script := range []string{
+		"mkdir -p .cache/uv/sdists; : >" + marker,
+		"test -e " + marker + "; test -e " + shipped,
+		"rm -r .cache .venv",
+	} {
+		w.Inside("set -e;" + script).OK().Omits("jail:")
+	}
+}
+
+func TestAGitFileInAPackageIsJudgedOnceItLeadsSomewhere(t *testing.T) {
+	for name, script := range map[string]string{
+		"it is rewritten":      "echo gitdir: HOME/o/.git >node_modules/x/.git",
+		"its target is linked": "ln -s HOME/o/.git node_modules/target",
+		"its target is made":   "plant y; mv y/.git node_modules/target",
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside(withPlanting(w, "plant ~/o; mkdir -p node_modules/x; echo gitdir: ../target >node_modules/x/.git"))
+			w.Inside(withPlanting(w, strings.ReplaceAll(script, "HOME", w.Path("~/")))).OK().Says("jail: protected")
+			w.Outside("rm -f ~/ran; git -C node_modules/x status || true; test ! -e ~/ran")
+		})
+	}
+}
