@@ -3,6 +3,7 @@ package index
 import (
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -173,6 +174,25 @@ func (w *walk) followLink(link string) string {
 	return ""
 }
 
+// followIntoGit is for the links that are not followed otherwise: those in packages, and those named
+// like a skipped folder. In git's stores no search would find a repository behind one.
+func (w *walk) followIntoGit(link string) {
+	// Packages have many links, and most can be ruled out by their text.
+	target, _ := os.Readlink(link)
+	namesGitDir := strings.Contains(strings.ToLower(target), ".git")
+	if w.scope.GitDir != "" {
+		namesGitDir = namesGitDir || strings.Contains(target, filepath.Base(w.scope.GitDir))
+	}
+	if !namesGitDir && !strings.Contains(strings.TrimLeft(target, "./"), "/..") {
+		return
+	}
+	w.read.Add(link)
+	real := paths.Resolve(link).Path
+	if t := w.treeOf(real); t != nil && t.isGits(real) {
+		w.follow(link, withStores)
+	}
+}
+
 // inPackage reports whether a path is or lies in a skipped folder below a root.
 func (w *walk) inPackage(path string) bool {
 	t := w.treeOf(path)
@@ -244,6 +264,10 @@ func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	}
 	if d >= branches && slices.Contains([]names.Kind{names.Skipped, otherLink, settingsLink}, e.kind) {
 		w.byways = append(w.byways, path)
+	}
+	isUnfollowed := d <= reposOnly || e.kind == names.Skipped
+	if isUnfollowed && e.fileType == unix.DT_LNK && e.name != ".git" && !t.isReadOnly {
+		w.followIntoGit(path)
 	}
 	switch {
 	case e.kind == gitPointer:

@@ -42,6 +42,16 @@ func TestNothingLeadsGitToWhatACommandLeftInAPackage(t *testing.T) {
 			"", "mkdir -p node_modules/x; echo gitdir: OTHER/.git >node_modules/x/.git", "",
 			"plant ~/o;" + reset("node_modules/x"),
 		},
+		"a link into git's objects": {
+			"", "plant .git/objects/y; mkdir node_modules; ln -s ../.git/objects/y node_modules/x", "", "cd node_modules/x; git status",
+		},
+		"a linked node_modules": {
+			"", "plant .git/refs/y/x; ln -s .git/refs/y node_modules", "", "cd node_modules/x; git status",
+		},
+		"a link by way of another": {
+			"", "plant .git/objects/y; mkdir -p .git/objects/z node_modules/p; ln -s .git/objects/z z; ln -s ../../z/../y node_modules/p/x", "",
+			"cd node_modules/p/x; git status",
+		},
 		"an installed one":       {"git clone -q . node_modules/x", "plant node_modules/x", "", reset("node_modules/x")},
 		"another granted folder": {"mkdir ~/o", "plant OTHER/node_modules/x", "--write OTHER", "cd ~/o; git init -q; git add -A; git status"},
 	} {
