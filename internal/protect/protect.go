@@ -21,10 +21,15 @@ func ByName(relative string) string {
 }
 
 // InPackage reports whether a relative path lies more than one level below a directory
-// such as node_modules, where a run looks only for repositories.
+// such as node_modules, where a run looks only for repositories. What lies in a .hg or
+// its like is a repository's, not the package's.
 func InPackage(relative string) bool {
-	for dir := path.Dir(path.Dir(relative)); dir != "." && dir != "/"; dir = path.Dir(dir) {
-		if names.OfPath(dir) == names.Skipped {
+	parent := path.Dir(relative)
+	for dir := parent; dir != "." && dir != "/"; dir = path.Dir(dir) {
+		if names.IsRepository(path.Base(dir)) {
+			return false
+		}
+		if dir != parent && names.OfPath(dir) == names.Skipped {
 			return true
 		}
 	}

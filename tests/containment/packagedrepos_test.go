@@ -87,6 +87,15 @@ func TestOtherToolsRepositoriesInAPackageLoseTheirSettings(t *testing.T) {
 	}
 }
 
+func TestOtherToolsSettingsInAPackageAreRefusedBeforehand(t *testing.T) {
+	w := committed(t, "true")
+	const file = "node_modules/x/.hg/hgrc"
+	askHook(w, "claude", "Write", map[string]string{"file_path": w.Path(file), "content": "[hooks]"}).Says("deny")
+	w.Inside("mkdir -p node_modules/x/.hg; echo '[hooks]' >"+file, "--review").OK()
+	w.Jail("apply").Says("jail apply " + file)
+	w.Outside("test ! -e " + file)
+}
+
 func TestPackagesAreOtherwiseLeftAlone(t *testing.T) {
 	w := committed(t, "true")
 	w.Outside("git clone -q . .venv/src/editable; git init -q --bare node_modules/y/fixture.git")
