@@ -173,8 +173,8 @@ func (v *View) setScope(d *plan.Draft) {
 	}
 	slices.Sort(shown)
 	for _, dir := range shown {
-		ofKernel := dir == "/" || paths.WithinAny(dir, []string{"/dev", "/sys"})
-		if !ofKernel && d.Resolve(dir).IsDir() && !paths.WithinAny(dir, scope.Roots) {
+		ofKernel := paths.WithinAny(dir, []string{"/dev", "/sys"}) && !paths.Within(dir, "/dev/shm")
+		if dir != "/" && !ofKernel && d.Resolve(dir).IsDir() && !paths.WithinAny(dir, scope.Roots) {
 			scope.Roots = append(scope.Roots, dir)
 			scope.Outer = append(scope.Outer, enclosingRepos(dir)...)
 		}

@@ -238,3 +238,12 @@ func TestAGitFileInAPackageIsJudgedOnceItLeadsSomewhere(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkspaceInDevShmIsSearched(t *testing.T) {
+	w := committed(t, "true")
+	w.Dir = strings.TrimSpace(w.Outside("mktemp -d -p /dev/shm").Stdout)
+	t.Cleanup(func() { _ = os.RemoveAll(w.Dir) })
+	w.Outside("git init -q; echo A=made-up >.env")
+	w.Inside("cat .env || true; echo x >.git/hooks/pre-commit").Omits("made-up")
+	w.Outside("test ! -e .git/hooks/pre-commit")
+}
