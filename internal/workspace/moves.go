@@ -58,7 +58,7 @@ func (m moves) scope(s index.Scope) index.Scope {
 	move := func(path string) string {
 		return m.translate(path, func(r *root) (string, string) { return r.scanned, r.actual })
 	}
-	for _, list := range []*[]string{&s.Roots, &s.Omit, &s.Always, &s.GitDirs} {
+	for _, list := range []*[]string{&s.Roots, &s.Omit, &s.Always, &s.GitDirs, &s.ReadOnly} {
 		*list = slices.Clone(*list)
 		for i, path := range *list {
 			(*list)[i] = move(path)

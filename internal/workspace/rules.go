@@ -96,7 +96,8 @@ func (s search) leadsOutOfSearch(link string) bool {
 	return !isFile && !paths.WithinAny(real.Path, s.view.index.Scope().Roots)
 }
 
-// namedByGit lists what git's settings name in each repository, but for the protected names.
+// namedByGit lists what git's settings name in each repository, but for the protected names that
+// the scan found. In a package it finds none.
 func (s search) namedByGit() (found []string) {
 	add := func(repo git.Repo) {
 		named, _, _ := s.view.namedBy(repo)
@@ -104,7 +105,10 @@ func (s search) namedByGit() (found []string) {
 			if paths.Within(path, repo.GitDir) { // its own hooks have their rule
 				return path != repo.GitDir && path != repo.Common+"/hooks"
 			}
-			return path != repo.Tree && paths.Within(path, repo.Tree) && names.ProtectedPart(path[len(repo.Tree):]) == ""
+			if path == repo.Tree || !paths.Within(path, repo.Tree) {
+				return false
+			}
+			return names.ProtectedPart(path[len(repo.Tree):]) == "" || !paths.WithinAny(path, s.found.Settings)
 		})...)
 	}
 	hasTree := map[string]bool{}

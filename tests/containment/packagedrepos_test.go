@@ -247,3 +247,18 @@ func TestAWorkspaceInDevShmIsSearched(t *testing.T) {
 	w.Inside("cat .env || true; echo x >.git/hooks/pre-commit").Omits("made-up")
 	w.Outside("test ! -e .git/hooks/pre-commit")
 }
+
+func TestAHooksPathWithAProtectedNameIsSweptInAPackage(t *testing.T) {
+	const hook = "node_modules/x/.husky/_/pre-commit"
+	for name, c := range map[string]struct{ setup, repo string }{
+		"the repository's": {"git config core.hooksPath .husky/_", "echo gitdir: ../../.git >node_modules/x/.git"},
+		"the user's":       {"git config --global core.hooksPath .husky/_", "git init -q node_modules/x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside(c.setup)
+			w.Inside("mkdir -p $(dirname " + hook + "); echo true >" + hook + ";" + c.repo).OK().Says(".husky")
+			w.Outside("test ! -e " + hook)
+		})
+	}
+}
