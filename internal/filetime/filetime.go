@@ -46,3 +46,10 @@ func (m Moment) ChangedBelow(top string) bool {
 		return err
 	})
 }
+
+// MissesWrites reports whether the files beside a path can change and keep their times. On tmpfs
+// that takes only a write to a mapped page which was read first.
+func MissesWrites(path string, device uint64) bool {
+	var volume unix.Statfs_t
+	return unix.Major(device) == 0 && unix.Statfs(path, &volume) == nil && volume.Type == unix.TMPFS_MAGIC
+}

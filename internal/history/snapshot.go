@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/jail/jail/internal/core/paths"
+	"github.com/jail/jail/internal/filetime"
 	"github.com/jail/jail/internal/git"
 	"github.com/jail/jail/internal/index"
 )
@@ -210,6 +211,7 @@ func (s *snapshot) consume(path string, fileType uint32, read func(int, []byte) 
 		return
 	}
 	s.stamps[path] = index.StampIn(&stat)
+	s.reusable = s.reusable && !filetime.MissesWrites(s.path, stat.Dev)
 	s.reusable = s.reusable && s.taken.Sub(time.Unix(stat.Ctim.Unix())) > tick(stat.Ctim)
 	for s.size < maxBytes {
 		n, err := read(fd, s.buffer[:])

@@ -1,8 +1,15 @@
 package index
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"io"
+	"os"
+	"time"
+
 	"golang.org/x/sys/unix"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/filetime"
 )
 
@@ -10,6 +17,8 @@ import (
 // can make a new version look like an old one. A missing file has the zero Stamp.
 type Stamp struct {
 	Inode, Size, Changed, Modified int64
+	// Sum stands for the content of a file whose times may miss a write. Elsewhere it is 0.
+	Sum int64
 }
 
 // unknown is the Stamp of no version.
@@ -23,12 +32,36 @@ func stampOf(path string, flags int) Stamp {
 	if unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil {
 		return Stamp{}
 	}
-	return StampIn(&stat)
+	stamp := StampIn(&stat)
+	if stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Size > 0 && filetime.MissesWrites(path, stat.Dev) {
+		stamp.Sum = contentSum(path, stat.Size)
+	}
+	return stamp
 }
 
-// StampIn returns the Stamp in the result of stat.
+// contentSum never gives the same for a file that is too large to read each time.
+func contentSum(path string, size int64) int64 {
+	const maxSize = 64 << 20
+	if size > maxSize {
+		return time.Now().UnixNano()
+	}
+	// An access time can be evidence for a hint. Only a file's owner may spare it.
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOATIME, 0)
+	if err != nil {
+		file, err = paths.Open(path)
+	}
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, _ = io.CopyN(sum, file, size) // a shorter file has another sum
+	return int64(binary.LittleEndian.Uint64(sum.Sum(nil)))
+}
+
+// StampIn returns the Stamp in the result of stat, which has no Sum.
 func StampIn(stat *unix.Stat_t) Stamp {
-	return Stamp{int64(stat.Ino), stat.Size, stat.Ctim.Nano(), stat.Mtim.Nano()}
+	return Stamp{Inode: int64(stat.Ino), Size: stat.Size, Changed: stat.Ctim.Nano(), Modified: stat.Mtim.Nano()}
 }
 
 // Settled returns the Stamp to remember of a file that is read from a moment on. Within

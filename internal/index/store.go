@@ -140,7 +140,7 @@ func (e *encoder) ids(byName map[string]string) {
 }
 
 func (e *encoder) stamp(s Stamp) {
-	for _, n := range []int64{s.Inode, s.Size, s.Changed, s.Modified} {
+	for _, n := range []int64{s.Inode, s.Size, s.Changed, s.Modified, s.Sum} {
 		*e = binary.LittleEndian.AppendUint64(*e, uint64(n))
 	}
 }
@@ -189,5 +189,5 @@ func (d *decoder) ids() map[string]string {
 
 func (d *decoder) stamp() Stamp {
 	next := func() int64 { return int64(binary.LittleEndian.Uint64([]byte(d.take(8)))) }
-	return Stamp{next(), next(), next(), next()}
+	return Stamp{next(), next(), next(), next(), next()}
 }

@@ -79,11 +79,6 @@ func (v *View) asSwept(path string) (_ sweptRepo, ok bool) {
 	}
 	for _, hazard := range hazards {
 		repo.signatures[hazard.Path] = signature(hazard.Path)
-		content, err := paths.ReadSmall(hazard.Path)
-		if err != nil {
-			return repo, false
-		}
-		repo.contents[hazard.Path] = string(content)
 	}
 	return repo, true
 }
@@ -92,12 +87,8 @@ func (v *View) asSwept(path string) (_ sweptRepo, ok bool) {
 func (v *View) findDeadPointers() {
 	for _, tree := range v.found.Packaged {
 		pointer := tree + "/.git"
-		if v.found.Repos[tree] != nil || paths.Type(pointer) != unix.DT_REG {
-			continue
-		}
-		version := signature(pointer)
-		if content, err := paths.ReadSmall(pointer); err == nil {
-			v.disposable[tree], v.unmounted[pointer], v.contents[pointer] = true, version, string(content)
+		if v.found.Repos[tree] == nil && paths.Type(pointer) == unix.DT_REG {
+			v.disposable[tree], v.unmounted[pointer] = true, signature(pointer)
 		}
 	}
 }
@@ -130,14 +121,9 @@ func (v *View) canSweep(repo, gitDir string, hazards []git.Hazard) bool {
 }
 
 // isAsFound reports whether a file that no mount covers is as it was before the command.
-// Its times are not enough: on tmpfs, a write through mmap can leave them unchanged.
 func (v *View) isAsFound(path string) bool {
 	version, isUnmounted := v.unmounted[path]
-	if !isUnmounted || version != signature(path) {
-		return false
-	}
-	content, err := paths.ReadSmall(path)
-	return err == nil && string(content) == v.contents[path]
+	return isUnmounted && version == signature(path)
 }
 
 // ownsGitDir reports whether a git directory came with a repository. A command can point a .git at the user's.

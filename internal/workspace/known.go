@@ -289,4 +289,4 @@ func (k *known) merge(owner string, newer map[string]string) error {
 	return state.WriteRecord(dir+"/known", append(text, 0))
 }
 
-func formatStamp(s index.Stamp) string { return fmt.Sprint(s.Inode, s.Size, s.Changed) }
+func formatStamp(s index.Stamp) string { return fmt.Sprint(s.Inode, s.Size, s.Changed^s.Sum) }

@@ -69,8 +69,8 @@ type View struct {
 	disposable map[string]bool
 	unmounted  map[string]string
 	// shown holds the instruction files, and the confidential ones that are not hidden.
-	// contents holds those of each .env among them, of the commands' own files, of the
-	// repositories' config files, and of git's own files among the unmounted ones.
+	// contents holds those of each .env among them, of the commands' own files, and of the
+	// repositories' config files.
 	shown    map[string]index.Stamp
 	contents map[string]string
 	// included lists the files that repositories' settings include, and gitConfigs all of

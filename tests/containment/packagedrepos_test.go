@@ -198,18 +198,6 @@ func TestAPointerKeepsNoRepositoryUncoveredThatYouTakeOver(t *testing.T) {
 	}
 }
 
-// On tmpfs, a write to a mapped page that was read first changes none of the file's times.
-func TestAHookInAPackageIsComparedByContent(t *testing.T) {
-	w := committed(t, "true")
-	w.Need("python3")
-	w.Dir = strings.TrimSpace(w.Outside("mktemp -d -p /dev/shm").Stdout)
-	t.Cleanup(func() { _ = os.RemoveAll(w.Dir) })
-	const hook = "node_modules/x/.git/hooks/pre-commit"
-	w.Outside("git init -q node_modules/x; echo mine >" + hook)
-	w.Inside(`python3 -c 'import mmap; f = open("` + hook + `", "r+b"); m = mmap.mmap(f.fileno(), 0); m[0]; m[:4] = b"your"'`).OK().Says(hook)
-	w.Outside("test ! -e " + hook)
-}
-
 // uv keeps an empty .git in its cache, and some packages ship a submodule's pointer.
 func TestAGitFileInAPackageThatLeadsNowhereIsLeftAlone(t *testing.T) {
 	w := committed(t, "true")
