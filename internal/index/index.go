@@ -6,6 +6,7 @@
 package index
 
 import (
+	"path"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -160,6 +161,22 @@ func (x *Index) Glance(dirs []string) bool {
 
 // Watches reports whether a scan notices a new entry in a folder.
 func (x *Index) Watches(dir string) bool { return x.folder(dir) != nil }
+
+// Skims reports whether a folder is searched only for repositories, or is in the .git or .hg of
+// one that was found so.
+func (x *Index) Skims(dir string) bool {
+	isSkimmed := func(dir string) bool {
+		f := x.folder(dir)
+		return f != nil && f.walk == x.walks && f.depth == reposOnly
+	}
+	for at := dir; len(at) > 1; at = paths.Parent(at) {
+		isRepos := path.Base(at) == ".git" || names.IsRepository(path.Base(at))
+		if isRepos && isSkimmed(paths.Parent(at)) {
+			return true
+		}
+	}
+	return isSkimmed(dir)
+}
 
 func (x *Index) folder(dir string) *folder {
 	if t := x.treeOf(dir); t != nil {

@@ -64,7 +64,7 @@ func (v *View) noteReasons(d *plan.Draft) {
 		for names.OfPath(dir) == names.Skipped { // its top is searched with the folder above
 			dir = paths.Parent(dir)
 		}
-		if len(waysIn(dir)) > 0 && v.inSearch(dir) {
+		if len(waysIn(dir)) > 0 && v.inSearch(dir) && !v.index.Skims(dir) { // every scan finds a repository
 			v.noteReason(d, searched, dir)
 		}
 	}

@@ -38,6 +38,10 @@ func TestNothingLeadsGitToWhatACommandLeftInAPackage(t *testing.T) {
 			"", "plant x; mkdir -p node_modules/p; mv x/.git node_modules/p/lib; git -C node_modules/p/lib config core.worktree .", "",
 			"cd node_modules/p/lib; git status || true",
 		},
+		"a package's submodule": {
+			"git clone -q . node_modules/x; git -C node_modules/x -c protocol.file.allow=always submodule -q add $PWD s", "plant node_modules/x/s", "",
+			"git -C node_modules/x status",
+		},
 		"a stray pointer": {
 			"", "mkdir -p node_modules/x; echo gitdir: OTHER/.git >node_modules/x/.git", "",
 			"plant ~/o;" + reset("node_modules/x"),
@@ -247,6 +251,32 @@ func TestAHooksPathWithAProtectedNameIsSweptInAPackage(t *testing.T) {
 			w.Outside(c.setup)
 			w.Inside("mkdir -p $(dirname " + hook + "); echo true >" + hook + ";" + c.repo).OK().Says(".husky")
 			w.Outside("test ! -e " + hook)
+		})
+	}
+}
+
+// A hidden key would be installed as an empty file, and a covered setting could not be deleted.
+func TestARepositoryInAPackageBringsNothingElseIntoTheSearch(t *testing.T) {
+	const clone = "git clone -q . .cache/p/r; cd .cache/p/r;"
+	for name, c := range map[string]struct {
+		setup       string
+		isDeletable bool
+	}{
+		"an empty .git": {"touch .cache/p/.git", true},
+		"a submodule":   {clone + "git -c protocol.file.allow=always submodule -q add $OLDPWD s; mkdir s/.vscode", true},
+		"a worktree":    {clone + "git worktree add -q ../w; mkdir ../w/.vscode", true},
+		"a token":       {clone + "git remote set-url origin https://me:made-up-token@example.com/r", false},
+		"Mercurial's":   {"mkdir .cache/p/.hg; touch .cache/p/.hg/hgrc", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside("mkdir -p .cache/p; echo a-test-key >.cache/p/id_rsa;" + c.setup)
+			for range 2 {
+				w.Inside("cat .cache/p/id_rsa").OK().Says("a-test-key").Omits("jail:")
+			}
+			if c.isDeletable {
+				w.Inside("rm -rf .cache").OK().Omits("jail:")
+			}
 		})
 	}
 }
