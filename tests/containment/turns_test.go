@@ -64,3 +64,25 @@ func TestALinkOnTheWayToAHiddenFileIsNotRemovedByApply(t *testing.T) {
 		})
 	}
 }
+
+// The user may make the folder later, as a build does.
+func TestWhatLiesPastAMissingFolderIsCovered(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup string
+		flags []string
+	}{
+		"a hooks path":        {setup: "git config core.hooksPath build/../hooks"},
+		"a hook's link":       {setup: "mkdir .git/hooks; ln -s ../../build/../hooks/pre-push .git/hooks/pre-push"},
+		"a link further on":   {setup: "ln -s hooks linked; git config core.hooksPath build/../linked"},
+		"the home's settings": {setup: "ln -s $PWD/build/../hooks/pre-push ~/.zshrc"},
+		"a policy's link":     {"ln -s build/../hooks linked", []string{"--protect", "linked"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "mkdir hooks; echo mine >hooks/pre-push; "+c.setup)
+			w.Inside("echo planted >>hooks/pre-push || true", c.flags...).OK()
+			w.Outside("cat hooks/pre-push").Says("mine").Omits("planted")
+			w.Inside("touch work", c.flags...).OK().Omits("moved it out")
+			w.Outside("git diff --exit-code").OK()
+		})
+	}
+}

@@ -15,8 +15,7 @@ import (
 
 // Findings are what the granted directories hold. They can only take rights away.
 type Findings struct {
-	// Settings lists what git, an editor, an agent or jail acts on unasked, whether it
-	// exists or not. Open is as in a Spec.
+	// Settings lists what git, an editor, an agent or jail acts on unasked, even if missing. Open is as in a Spec.
 	Settings, Open []string
 	// Private holds those that commands may work on without changing the host's, and
 	// Copies the content of git's settings among them.
@@ -69,8 +68,7 @@ func (d *Draft) addCovers(found Findings) {
 
 var runsUnasked = spec.Origin{Cause: spec.RunsUnasked}
 
-// outerFirst orders the policy's paths so that an entry inside an exception to
-// another still counts: the nearest one decides.
+// outerFirst orders the policy's paths so that the nearest decides, even inside an exception to another.
 func (d *Draft) outerFirst(values []string) []string {
 	return slices.SortedStableFunc(slices.Values(values), func(a, b string) int {
 		return strings.Compare(d.Resolve(d.s.Absolute(a)).Path, d.Resolve(d.s.Absolute(b)).Path)
@@ -103,12 +101,14 @@ func (d *Draft) coverWorktree(gitDir, tree string) {
 	}
 }
 
-// reach resolves a path, or else the directory on the way that cannot be entered,
-// which the command could open up.
+// reach resolves a path, or else the directory on the way that cannot be entered, which the
+// command could open up. It goes on past a missing directory, as in "missing/../file".
 func (d *Draft) reach(path string) (found paths.Resolved, locked bool) {
-	for found = d.Resolve(path); errors.Is(found.Err, unix.EACCES); locked = true {
+	first := d.Resolve(path)
+	for found = d.Resolve(first.Path); errors.Is(found.Err, unix.EACCES); locked = true {
 		found = d.Resolve(paths.Parent(found.Path))
 	}
+	found.Links = slices.Concat(first.Links, found.Links)
 	return found, locked
 }
 
