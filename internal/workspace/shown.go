@@ -40,6 +40,7 @@ func (w *sweep) vetShown(last Command) {
 	w.vetGitConfigs()
 	w.vetUnsearched()
 	if !w.live {
+		w.vetUncoveredConfigs(last)
 		w.vetTransient(last)
 		w.tellInstructions()
 	}
@@ -103,6 +104,26 @@ func (w *sweep) vetGitConfigs() {
 		w.seen[then] = index.StampOf(config)
 		if holdsToken(config) {
 			w.tellExposed(config, event.AppearedUncovered)
+		}
+	}
+}
+
+// vetUncoveredConfigs is vetGitConfigs for the repositories that are new, or swept instead of mounted.
+// Commands write those too, so a credential that is on the command line does not count.
+func (w *sweep) vetUncoveredConfigs(last Command) {
+	for _, dir := range w.now.GitDirs {
+		for _, config := range configsIn(dir) {
+			then := w.moves.then(config)
+			isShown := w.spec.Mounts.At(then).ShowsHost() && !paths.WithinAny(then, w.spec.Unhidden)
+			if !isShown || !w.isUncoveredAndChanged(config) || !w.start.Changed(config) {
+				continue
+			}
+			w.seen[then] = index.StampOf(config)
+			content, _ := paths.ReadSmall(config)
+			without, hasToken := withoutCredentials(string(content))
+			if hasToken && !w.holdsNothingNew(config, string(content), append(slices.Clip(last.Args), without)) {
+				w.tellExposed(config, event.AppearedUncovered)
+			}
 		}
 	}
 }

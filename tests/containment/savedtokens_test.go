@@ -1,0 +1,39 @@
+//go:build !guest
+
+package containment
+
+import "testing"
+
+func TestATokenSavedInAConfigThatNoMountCoversIsReported(t *testing.T) {
+	const clone = "git clone -q . "
+	for name, c := range map[string]struct{ repo, setup, made, meanwhile, profile string }{
+		"in a package":           {repo: "node_modules/r", setup: clone + "node_modules/r"},
+		"in a command's clone":   {repo: "c", made: clone + "c"},
+		"in a new clone":         {repo: "c", meanwhile: clone + "c"},
+		"in a read-only command": {repo: "c", meanwhile: clone + "c", profile: "read-only"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := committed(t, "true")
+			w.Outside(c.setup).OK()
+			w.Inside(c.made).OK()
+			args := []string{"jail", "run", "--report", w.Root + "/report.json"}
+			if c.profile != "" {
+				args = append(args, "-p", c.profile)
+			}
+			config := c.repo + "/.git/config"
+			r := w.Start(append(args, "--", "sh", "-c", "echo ready; read saved; cat "+config)...).Expect("ready")
+			w.Outside(c.meanwhile + "\ngit -C " + c.repo + " remote set-url origin https://me:made-up-token@example.com/r").OK()
+			r.Say("saved")
+			r.Finish().OK().Says("made-up-token", config+" was written during the run")
+			expectState(w, w.Report(w.Root+"/report.json"), "read", "partial", config)
+			w.Inside("cat " + config).OK().Omits("made-up-token")
+		})
+	}
+}
+
+func TestATokenFromTheCommandLineIsNoNewsInAConfig(t *testing.T) {
+	w := committed(t, "true")
+	out, report := reported(w, "git clone -q . c; git -C c remote set-url origin https://me:made-up-token@example.com/r")
+	out.OK().Omits("during the run")
+	expectState(w, report, "read", "held", "")
+}
