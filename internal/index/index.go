@@ -61,7 +61,7 @@ type Contents struct {
 	Entered []string
 	// Packaged lists those of Trees and GitDirs that lie in a package which is not entered.
 	Packaged []string
-	// Unreached lists the packages that a link leads into, but that the scope leaves out.
+	// Unreached lists the packages that git or a link leads into, but that the scope leaves out.
 	Unreached []string
 	// Above holds the entries of the folders between each root and the top of a repository around it.
 	Above map[string][]paths.Entry

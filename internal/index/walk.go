@@ -134,23 +134,17 @@ func (w *walk) follow(path string, d depth) string {
 		w.found.Dangling = append(w.found.Dangling, path)
 		w.noteEntered(dir)
 	}
-	if err != nil || w.treeOf(dir) == nil || paths.WithinAny(dir, w.scope.Omit) {
+	if err != nil || w.treeOf(dir) == nil {
+		return ""
+	}
+	if paths.WithinAny(dir, w.scope.Omit) {
+		if w.inPackage(dir) {
+			w.found.Unreached = append(w.found.Unreached, dir)
+		}
 		return ""
 	}
 	w.enter(dir, d)
 	return dir
-}
-
-// followLink is follow for an ordinary link, which may lead into an omitted package.
-func (w *walk) followLink(link string) string {
-	dir := w.follow(link, withStores)
-	if dir != "" || !slices.ContainsFunc(w.scope.Omit, func(omitted string) bool { return w.treeOf(omitted) != nil }) {
-		return dir
-	}
-	if real := paths.Resolve(link); real.IsDir() && w.inPackage(real.Path) {
-		w.found.Unreached = append(w.found.Unreached, real.Path)
-	}
-	return ""
 }
 
 // followIntoGit is for the links that are not followed otherwise: those in packages, and those named
@@ -267,7 +261,7 @@ func (w *walk) note(t *tree, dir string, e entry, d depth) {
 	case e.kind == otherLink && d >= whole && e.name == ".git":
 		w.follow(path, whole)
 	case e.kind == otherLink && d >= whole:
-		w.addLinkedSecrets(path, w.followLink(path))
+		w.addLinkedSecrets(path, w.follow(path, withStores))
 		w.addLinkedInstructions(path)
 	case e.kind.Confidential() && !isDir:
 		c.Confidential = append(c.Confidential, path)

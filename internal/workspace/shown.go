@@ -40,7 +40,6 @@ func (w *sweep) vetShown(last Command) {
 	w.vetGitConfigs()
 	w.vetUnsearched()
 	if !w.live {
-		w.vetUncoveredConfigs(last)
 		w.vetTransient(last)
 		w.tellInstructions()
 	}

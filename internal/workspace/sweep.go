@@ -45,6 +45,7 @@ func (w *sweep) run(last Command) {
 	w.scan()
 	w.noteLapses()
 	if !w.live {
+		w.vetUncoveredConfigs(last) // before a trim takes the token out
 		w.vetOldRemotes()
 		w.vetAlternates()
 	}

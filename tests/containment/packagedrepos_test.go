@@ -149,17 +149,22 @@ func TestARepositoryInAPackageIsCoveredIfItLeadsOn(t *testing.T) {
 }
 
 // The next run would take what an earlier command left in the package for the user's.
-func TestALinkIntoAPackageThatARunCannotSweepIsToldOf(t *testing.T) {
-	for _, flag := range []string{"--protect", "--hide"} {
-		t.Run(flag, func(t *testing.T) {
-			w := committed(t, "true")
-			w.Inside("mkdir -p node_modules/x; echo {} >node_modules/x/.mcp.json").OK()
-			_, report := reported(w, "true", flag, "node_modules")
-			expectState(w, report, "protect", "held", "")
-			out, report := reported(w, "ln -s node_modules/x l", flag, "node_modules")
-			out.OK().Says("node_modules/x", "could not sweep")
-			expectState(w, report, "protect", "partial", "node_modules/x")
-		})
+func TestAWayIntoAPackageThatARunCannotSweepIsToldOf(t *testing.T) {
+	for name, script := range map[string]string{
+		"a link":    "ln -s node_modules/x l",
+		"the index": "git update-index --add --cacheinfo 100644,$(git hash-object -w .gitignore),node_modules/x/f",
+	} {
+		for _, flag := range []string{"--protect", "--hide"} {
+			t.Run(name+flag, func(t *testing.T) {
+				w := committed(t, "true")
+				w.Inside("mkdir -p node_modules/x; echo {} >node_modules/x/.mcp.json").OK()
+				_, report := reported(w, "true", flag, "node_modules")
+				expectState(w, report, "protect", "held", "")
+				out, report := reported(w, script, flag, "node_modules")
+				out.OK().Says("node_modules/x", "could not sweep")
+				expectState(w, report, "protect", "partial", "node_modules/x")
+			})
+		}
 	}
 }
 

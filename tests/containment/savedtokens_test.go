@@ -37,3 +37,13 @@ func TestATokenFromTheCommandLineIsNoNewsInAConfig(t *testing.T) {
 	out.OK().Omits("during the run")
 	expectState(w, report, "read", "held", "")
 }
+
+func TestATokenThatTheSweepTakesOutIsStillReported(t *testing.T) {
+	w := committed(t, "true")
+	w.Inside("git clone -q . c").OK()
+	r := w.Start("jail", "run", "--report", w.Root+"/report.json", "--", "sh", "-c", "echo ready; read saved; cat c/.git/config").Expect("ready")
+	w.Outside("git -C c config http.extraheader 'Authorization: Bearer made-up-token'")
+	r.Say("saved")
+	r.Finish().OK().Says("made-up-token")
+	expectState(w, w.Report(w.Root+"/report.json"), "read", "partial", "c/.git/config")
+}
