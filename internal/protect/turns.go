@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -62,15 +63,48 @@ func wayTo(path string, found paths.Resolved) []string {
 }
 
 // ForTurns returns what must be protected along with a path, for its Turns. One that is no
-// folder counts whole, since nobody knows where the path would go on from there.
+// folder counts whole, since nobody knows where the path would go on from there. Most likely the
+// user makes a folder of it, so the rest of the way counts too, as it would be then.
 func ForTurns(fs paths.FS, path string, found paths.Resolved) []string {
 	turns := Turns(fs, path, found)
+	var ends []string
+	if len(turns) > 0 && !found.Exists() {
+		var later []string
+		later, ends = wayAhead(withMissingMade{fs}, path, found)
+		turns = append(turns, later...)
+	}
 	for i, turn := range turns {
 		if fs.Lstat(turn).Mode&unix.S_IFMT == unix.S_IFDIR {
 			turns[i] += turnMark
 		}
 	}
-	return turns
+	return append(turns, ends...)
+}
+
+// wayAhead returns a path's Turns in fs, and what else must be protected there beyond found.
+func wayAhead(fs paths.FS, path string, found paths.Resolved) (turns, ends []string) {
+	later := (&paths.Resolver{FS: fs}).Resolve(path)
+	if !later.Exists() {
+		return nil, nil
+	}
+	for _, link := range later.Links[min(len(found.Links), len(later.Links)):] {
+		ends = append(ends, link.Path+turnMark)
+	}
+	if later.Path != found.Path {
+		ends = append(ends, later.Path)
+	}
+	return Turns(fs, path, later), ends
+}
+
+// withMissingMade shows a folder wherever nothing is.
+type withMissingMade struct{ paths.FS }
+
+func (m withMissingMade) Lstat(path string) paths.Info {
+	info := m.FS.Lstat(path)
+	if errors.Is(info.Err, unix.ENOENT) {
+		return paths.Info{Mode: unix.S_IFDIR}
+	}
+	return info
 }
 
 // turnsBack reports whether a link's target has a ".." after a name.

@@ -13,6 +13,7 @@ func TestAFolderThatAProtectedPathLeavesByDotDotCannotBecomeALink(t *testing.T) 
 		{"a hook's link", "mkdir turn; touch target; " + hook},
 		{"a missing folder", hook},
 		{"a file in its place", "touch turn; " + hook},
+		{"past a missing folder", "mkdir turn; ln -s turn/../target l; ln -s ../../build/../l .git/hooks/pre-push"},
 		{"a git setting", "mkdir turn; git config core.fsmonitor ./turn/../target"},
 		{"the home's settings", "mkdir turn; touch target; ln -s $PWD/turn/../target ~/.zshrc"},
 	} {
@@ -74,6 +75,8 @@ func TestWhatLiesPastAMissingFolderIsCovered(t *testing.T) {
 		"a hooks path":        {setup: "git config core.hooksPath build/../hooks"},
 		"a hook's link":       {setup: "mkdir .git/hooks; ln -s ../../build/../hooks/pre-push .git/hooks/pre-push"},
 		"a link further on":   {setup: "ln -s hooks linked; git config core.hooksPath build/../linked"},
+		"two in a row":        {setup: "ln -s gen/../hooks linked; git config core.hooksPath build/../linked"},
+		"a link, then back":   {setup: "mkdir hooks/in; ln -s hooks/in linked; git config core.hooksPath build/../linked/.."},
 		"the home's settings": {setup: "ln -s $PWD/build/../hooks/pre-push ~/.zshrc"},
 		"a policy's link":     {"ln -s build/../hooks linked", []string{"--protect", "linked"}},
 	} {

@@ -44,7 +44,7 @@ func (d *Draft) addCovers(found Findings) {
 		d.protect(s.Absolute(value), spec.Origin{Cause: spec.PolicyProtects, Key: "files.protect", Value: value})
 	}
 	for _, path := range found.Settings {
-		d.protect(path, runsUnasked)
+		d.protect(path, spec.Origin{Cause: spec.RunsUnasked})
 	}
 	for _, gitDir := range slices.Sorted(maps.Keys(found.Worktrees)) {
 		d.coverWorktree(gitDir, found.Worktrees[gitDir])
@@ -65,8 +65,6 @@ func (d *Draft) addCovers(found Findings) {
 		d.hide(path, spec.Origin{Cause: spec.PolicyHides, Key: "files.hide", Value: value}, paths.Under(s.Unhidden, d.Resolve(path).Path))
 	}
 }
-
-var runsUnasked = spec.Origin{Cause: spec.RunsUnasked}
 
 // outerFirst orders the policy's paths so that the nearest decides, even inside an exception to another.
 func (d *Draft) outerFirst(values []string) []string {
@@ -101,14 +99,16 @@ func (d *Draft) coverWorktree(gitDir, tree string) {
 	}
 }
 
-// reach resolves a path, or else the directory on the way that cannot be entered, which the
-// command could open up. It goes on past a missing directory, as in "missing/../file".
+// reach resolves a path, even "missing/../file". It stops at a locked directory, which a command could open up.
 func (d *Draft) reach(path string) (found paths.Resolved, locked bool) {
-	first := d.Resolve(path)
-	for found = d.Resolve(first.Path); errors.Is(found.Err, unix.EACCES); locked = true {
+	var links []paths.Link
+	for found = d.Resolve(path); found.Err != nil && found.Path != path && len(links) < 40; found = d.Resolve(path) { // links may loop
+		path, links = found.Path, append(links, found.Links...)
+	}
+	for ; errors.Is(found.Err, unix.EACCES); locked = true {
 		found = d.Resolve(paths.Parent(found.Path))
 	}
-	found.Links = slices.Concat(first.Links, found.Links)
+	found.Links = append(links, found.Links...)
 	return found, locked
 }
 

@@ -38,7 +38,7 @@ func (d *Draft) coverHomes() {
 	}
 	for _, path := range d.guarded {
 		if !slices.Contains(s.Granted, d.Resolve(path).Path) {
-			d.protect(path, runsUnasked)
+			d.protect(path, spec.Origin{Cause: spec.RunsUnasked})
 		}
 	}
 }
@@ -60,7 +60,7 @@ func (d *Draft) coverOwnDirs() {
 			d.resolver.Assume(found.Path)
 		}
 		if dir == caller.ConfigDir {
-			d.protect(dir, runsUnasked)
+			d.protect(dir, spec.Origin{Cause: spec.RunsUnasked})
 		} else {
 			d.hide(dir, spec.Origin{Cause: spec.JailsOwn}, paths.Under(s.Granted, found.Path))
 		}
