@@ -67,8 +67,9 @@ type Guard struct {
 	ownContents map[string]string
 	// toldConfigs holds the config files that no copy stands in for, as they were last told of.
 	toldConfigs map[string]string
-	// transient holds the content of the secret files that were there while a command ran.
-	transient map[string]string
+	// transient holds the content of the secret files that were there while a command ran, and
+	// credentials the secret words in the git configs that no mount covered.
+	transient, credentials map[string]string
 	// noticed holds what a look has left for the next, which lookAgain asks for. stillEmpty
 	// holds the new directories under protected names that have nothing in them yet.
 	noticed, stillEmpty map[string]bool
@@ -84,7 +85,8 @@ func NewGuard(s *spec.Spec, view *View, runGit history.Runner) (g *Guard, events
 		unmark: func(bool) {}, toldConfigs: map[string]string{}, judged: map[judgedChange]string{}, ownContents: map[string]string{},
 		gone: map[string]bool{}, made: map[string]bool{}, unguarded: map[string]bool{}, accepted: map[string]string{}, seen: map[string]index.Stamp{},
 		heldBack: map[string]bool{}, madeWorktrees: map[string]bool{}, toldModes: map[string]os.FileMode{},
-		transient: map[string]string{}, noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
+		transient: map[string]string{}, credentials: map[string]string{},
+		noticed: map[string]bool{}, stillEmpty: map[string]bool{}, moves: follow(view.index.Scope().Roots),
 	}
 	g.configs.jailsOwn = []string{view.options.Caller.StateDir, view.options.Caller.CacheDir}
 	g.writes = slices.ContainsFunc(s.Granted, func(path string) bool { return s.Mounts.At(path).WritesHost() })

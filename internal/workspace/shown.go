@@ -108,23 +108,54 @@ func (w *sweep) vetGitConfigs() {
 }
 
 // vetUncoveredConfigs is vetGitConfigs for the repositories that are new, or swept instead of mounted.
-// Commands write those too, so a credential that is on the command line does not count.
+// Commands write those too, so a credential from the command line or a variable does not count.
+// It is judged once the command has ended, although a trim may take it out before.
 func (w *sweep) vetUncoveredConfigs(last Command) {
 	for _, dir := range w.now.GitDirs {
 		for _, config := range configsIn(dir) {
-			then := w.moves.then(config)
-			isShown := w.spec.Mounts.At(then).ShowsHost() && !paths.WithinAny(then, w.spec.Unhidden)
-			if !isShown || !w.isUncoveredAndChanged(config) || !w.start.Changed(config) {
-				continue
-			}
-			w.seen[then] = index.StampOf(config)
-			content, _ := paths.ReadSmall(config)
-			without, hasToken := withoutCredentials(string(content))
-			if hasToken && !w.holdsNothingNew(config, string(content), append(slices.Clip(last.Args), without)) {
-				w.tellExposed(config, event.AppearedUncovered)
-			}
+			w.noteCredentials(config)
 		}
 	}
+	if w.live {
+		return
+	}
+	given := strings.Join(slices.AppendSeq(slices.Clip(last.Args), maps.Values(w.spec.Env)), " ")
+	// A key such as http.extraheader is two words in the file.
+	had := slices.Concat(configWords(given), configWords(strings.ReplaceAll(given, ".", " ")))
+	for _, config := range slices.Sorted(maps.Keys(w.credentials)) {
+		if !w.holdsNothingNew(config, w.credentials[config], had) {
+			w.tellExposed(config, event.AppearedUncovered)
+		}
+	}
+	clear(w.credentials)
+}
+
+// noteCredentials keeps the words of a changed config that a copy without tokens would lack.
+func (w *sweep) noteCredentials(config string) {
+	then := w.moves.then(config)
+	isShown := w.spec.Mounts.At(then).ShowsHost() && !paths.WithinAny(then, w.spec.Unhidden)
+	if !isShown || !w.isUncoveredAndChanged(config) || !w.start.Changed(config) {
+		return
+	}
+	if !w.live {
+		w.seen[then] = index.StampOf(config)
+	}
+	content, _ := paths.ReadSmall(config)
+	without, hasToken := withoutCredentials(string(content))
+	if !hasToken || len(w.credentials[config]) >= paths.MaxSmall {
+		return
+	}
+	known := map[string]bool{}
+	for _, word := range configWords(without + " " + w.credentials[config]) {
+		known[word] = true
+	}
+	added := where(configWords(string(content)), func(word string) bool { return !known[word] })
+	w.credentials[config] = strings.Join(append(added, w.credentials[config]), " ")
+}
+
+// configWords also splits a login from its host, and a section's name from its brackets.
+func configWords(text string) []string {
+	return words(strings.NewReplacer("@", " ", "[", " ", "]", " ").Replace(text))
 }
 
 // lastSeen returns the version of a file that needs no further look.

@@ -44,8 +44,8 @@ func (w *sweep) run(last Command) {
 	w.last, w.vetted = last, map[string]bool{}
 	w.scan()
 	w.noteLapses()
+	w.vetUncoveredConfigs(last) // before a trim takes the token out
 	if !w.live {
-		w.vetUncoveredConfigs(last) // before a trim takes the token out
 		w.vetOldRemotes()
 		w.vetAlternates()
 	}

@@ -75,7 +75,7 @@ var stepsWithoutLeftover = map[string]string{
 	"every later run tells of the same":        "tellLocked tellGaps",
 	"the rescuer holds private work":           "settleOpen settleProtected adviseOnWhole tellModes tellTracked",
 	"it is about the run's own covers":         "noteLapses vetCovers vetAccepted",
-	"it is about what the run could read":      "vetConfidential vetTransient vetGitConfigs vetUncoveredConfigs vetUnsearched tellUnsearched tellExposed",
+	"it is about what the run could read":      "vetConfidential vetTransient vetGitConfigs vetUncoveredConfigs noteCredentials vetUnsearched tellUnsearched tellExposed",
 	"a kill makes the index suspect":           "suspectAdded tellIfStagedEmpty",
 	"it is about what the run could not write": "tellUnswept",
 	"it needs an agent's home":                 "vetSharedLinks",

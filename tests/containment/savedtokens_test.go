@@ -47,3 +47,27 @@ func TestATokenThatTheSweepTakesOutIsStillReported(t *testing.T) {
 	r.Finish().OK().Says("made-up-token")
 	expectState(w, w.Report(w.Root+"/report.json"), "read", "partial", "c/.git/config")
 }
+
+func TestATokenFromAVariableIsNoNewsInAConfig(t *testing.T) {
+	w := committed(t, "true")
+	w.Outside(`TOKEN=made-up-token jail run --env TOKEN --report ../report.json -- sh -c '
+		git clone -q . c; git -C c remote set-url origin https://me:$TOKEN@example.com/r'`).OK().Omits("during the run")
+	expectState(w, w.Report(w.Path("../report.json")), "read", "held", "")
+}
+
+func TestATokenThatIsTakenOutWhileTheCommandRunsIsReported(t *testing.T) {
+	const (
+		save        = "git -C c config http.extraheader 'Authorization: Bearer made-up-token'; git -C c config core.fsmonitor x;"
+		waitForTrim = "while grep -q fsmonitor c/.git/config; do sleep 0.1; done"
+	)
+	w := committed(t, "true")
+	w.Inside("git clone -q . c").OK()
+	r := w.Start("jail", "run", "--report", w.Root+"/report.json", "--", "sh", "-c", "echo ready; read saved;"+waitForTrim).Expect("ready")
+	w.Outside(save)
+	r.Say("saved")
+	r.Finish().OK()
+	expectState(w, w.Report(w.Root+"/report.json"), "read", "partial", "c/.git/config")
+
+	_, report := reported(w, save+waitForTrim)
+	expectState(w, report, "read", "held", "")
+}
