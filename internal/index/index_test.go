@@ -169,3 +169,22 @@ func TestAChainOfLinksInModulesIsFollowedWithinTheBound(t *testing.T) {
 		}
 	}
 }
+
+// On tmpfs that would cost a read of each linked file, and a large one would never count as unchanged.
+func TestAScanReadsNoFileBehindALink(t *testing.T) {
+	root, err := os.MkdirTemp("/dev/shm", "")
+	if err != nil {
+		t.Skip(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(root) })
+	root = state.RealPath(root)
+	put(t, root+"/data")
+	if os.Truncate(root+"/data", 100<<20) != nil || os.Symlink("data", root+"/link") != nil {
+		t.Fatal("cannot make the files")
+	}
+	time.Sleep(50 * time.Millisecond)
+	x := open("", root)
+	if first := x.Scan(nil); x.Scan(nil) != first {
+		t.Error("an unchanged tree was searched again")
+	}
+}

@@ -50,7 +50,7 @@ func (w *walk) addIfNamed(file string) {
 func namesOthers(dir string) bool { return names.LeadsToSecrets(dir) || names.LeadsToInstructions(dir) }
 
 func (w *walk) addIfLeadsIn(link string) {
-	w.read.Add(link)
+	w.read.addLink(link)
 	real := paths.Resolve(link)
 	if w.treeOf(real.Path) == nil && !slices.ContainsFunc(real.Links, func(on paths.Link) bool { return w.treeOf(on.Path) != nil }) {
 		return

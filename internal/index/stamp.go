@@ -25,11 +25,9 @@ type Stamp struct {
 var unknown = Stamp{Inode: -1}
 
 // StampOf returns the Stamp of what a path leads to.
-func StampOf(path string) Stamp { return stampOf(path, 0) }
-
-func stampOf(path string, flags int) Stamp {
+func StampOf(path string) Stamp {
 	var stat unix.Stat_t
-	if unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil {
+	if unix.Stat(path, &stat) != nil {
 		return Stamp{}
 	}
 	stamp := StampIn(&stat)
@@ -37,6 +35,15 @@ func stampOf(path string, flags int) Stamp {
 		stamp.Sum = contentSum(path, stat.Size)
 	}
 	return stamp
+}
+
+// stampOf returns a Stamp without a Sum.
+func stampOf(path string, flags int) Stamp {
+	var stat unix.Stat_t
+	if unix.Fstatat(unix.AT_FDCWD, path, &stat, flags) != nil {
+		return Stamp{}
+	}
+	return StampIn(&stat)
 }
 
 // contentSum never gives the same for a file that is too large to read each time.
@@ -83,10 +90,22 @@ func (all Stamps) Add(path string) Stamp {
 	return all[path]
 }
 
+// addLink is Add for a path of which only the destination matters, and not the content.
+func (all Stamps) addLink(path string) {
+	if _, has := all[path]; !has {
+		now := filetime.Now()
+		all[path] = stampOf(path, 0).Settled(now)
+	}
+}
+
 // Stale reports whether one of the files may have changed.
 func (all Stamps) Stale() bool {
 	for path, stamp := range all {
-		if StampOf(path) != stamp {
+		now := stampOf(path, 0)
+		if stamp.Sum != 0 {
+			now = StampOf(path)
+		}
+		if now != stamp {
 			return true
 		}
 	}

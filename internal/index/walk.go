@@ -124,7 +124,7 @@ func (w *walk) follow(path string, d depth) string {
 	if path == "" {
 		return ""
 	}
-	w.read.Add(path)
+	w.read.addLink(path)
 	info, err := os.Stat(path)
 	if err == nil && !info.IsDir() { // most links lead to files
 		return ""
@@ -159,7 +159,7 @@ func (w *walk) followIntoGit(link string) {
 	if !namesGitDir && !strings.Contains(strings.TrimLeft(target, "./"), "/..") {
 		return
 	}
-	w.read.Add(link)
+	w.read.addLink(link)
 	real := paths.Resolve(link).Path
 	if t := w.treeOf(real); t != nil && t.isGits(real) {
 		w.follow(link, withStores)
