@@ -15,7 +15,7 @@ import (
 
 // A stored tree is this line, its folders, its repositories and a checksum. The checksum
 // takes in the root and the table of names, so that an index for others counts as damaged.
-const header = "jail index 4\n"
+const header = "jail index 5\n"
 
 // worthSaving is the least work, in folders, for which a tree is stored.
 const worthSaving = 32
