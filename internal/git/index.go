@@ -56,6 +56,29 @@ func maybeSplit(gitDir string) bool {
 // Tracked returns the object ids, by absolute path, of the tracked files at or
 // below the given absolute paths. It reads the index only as far as it must.
 func (r Repo) Tracked(wanted ...string) map[string][]byte {
+	return r.trackedIf(wanted, func(e Entry, name []byte) bool { return isWithin(e.Name, name) })
+}
+
+// Affecting is Tracked for the entries whose checkout would change what is at the given
+// paths. It adds the links that stand in place of a directory above one, and omits submodules.
+func (r Repo) Affecting(wanted ...string) map[string][]byte {
+	return r.trackedIf(wanted, func(e Entry, name []byte) bool {
+		isLinkAbove := e.IsLink() && isWithin(name, e.Name)
+		isFileWithin := !e.Gitlink && isWithin(e.Name, name)
+		return isLinkAbove || isFileWithin
+	})
+}
+
+// IsLink reports whether the entry is a symbolic link.
+func (e Entry) IsLink() bool { return e.Mode == 0o120000 }
+
+func isWithin(name, dir []byte) bool {
+	rest, ok := bytes.CutPrefix(name, dir)
+	endsName := len(rest) == 0 || rest[0] == '/'
+	return ok && endsName
+}
+
+func (r Repo) trackedIf(wanted []string, matches func(e Entry, name []byte) bool) map[string][]byte {
 	var names [][]byte
 	var last []byte
 	for _, path := range wanted {
@@ -72,9 +95,7 @@ func (r Repo) Tracked(wanted ...string) map[string][]byte {
 	found := map[string][]byte{}
 	r.ScanIndex(func(entry Entry) bool {
 		for _, name := range names {
-			rest, ok := bytes.CutPrefix(entry.Name, name)
-			endsName := len(rest) == 0 || rest[0] == '/'
-			if ok && endsName {
+			if matches(entry, name) {
 				found[r.Tree+"/"+string(entry.Name)] = bytes.Clone(entry.ID)
 			}
 		}

@@ -24,7 +24,7 @@ type Tracked struct {
 	Confidential map[string]string
 	// Sparse holds the tree ids of the folders that a sparse index lists as a whole.
 	Sparse map[string]string
-	// SettingsSum changes with those, and with the entries for protected names.
+	// SettingsSum changes with those, and with the entries for protected names or on the way to them.
 	SettingsSum string
 
 	// settings lists the protected names with tracked files, and unskipped what git
@@ -71,7 +71,7 @@ func readTracked(repo git.Repo, stamp Stamp) (t *Tracked, count int) {
 		}
 		name := string(e.Name[cut+1:])
 		kind := names.Of("/"+dir, name)
-		if inSettings != "" || kind.Protected() || e.IsSparse() {
+		if inSettings != "" || kind.Protected() || kind == names.Above || e.IsSparse() {
 			fmt.Fprintf(sum, "%s\x00%s", e.Name, e.ID)
 		}
 		switch {

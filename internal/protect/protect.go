@@ -5,8 +5,10 @@ package protect
 
 import (
 	"path"
+	"slices"
 	"strings"
 
+	"github.com/jail/jail/internal/core/paths"
 	"github.com/jail/jail/internal/names"
 )
 
@@ -18,6 +20,19 @@ func ByName(relative string) string {
 		return ""
 	}
 	return part
+}
+
+// InIndex reports whether an entry of git's index has a protected name, or is a link on the
+// way to one. Packages count, as git leads into those that it tracks.
+func InIndex(name string, isLink bool) bool {
+	isDetour := isLink && names.OfPath(name) == names.Above
+	return isDetour || names.ProtectedPart(name) != ""
+}
+
+// Affects reports whether a file lies in one of the protected paths, or is a link above one.
+func Affects(abs string, isLink bool, protected []string) bool {
+	isLinkAbove := isLink && slices.ContainsFunc(protected, func(path string) bool { return paths.Within(path, abs) })
+	return isLinkAbove || paths.WithinAny(abs, protected)
 }
 
 // InPackage reports whether a relative path lies more than one level below a directory

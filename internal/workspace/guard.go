@@ -116,6 +116,9 @@ func (g *Guard) Begin(s *spec.Spec, view *View) {
 			clear(view.vouching)
 		}
 		view.remember(g.afterKill)
+		if g.writes {
+			view.recordIndexes(s)
+		}
 		g.View, g.afterKill, g.formers = view, false, nil
 		writable := func(dir string) bool { return s.Mounts.At(dir).WritesHost() || paths.WithinAny(dir, s.Staged) }
 		followed := map[string]bool{}

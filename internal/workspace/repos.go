@@ -244,26 +244,28 @@ func (w *sweep) vetIndex(tree string, repo, before *index.Tracked, namedBefore m
 		named = append(named, w.moves.now(path))
 	}
 	if !w.View.isMounted(w.moves.then(tree)) {
-		named, _, _ = w.View.namedBy(repo.Repo)
+		bySettings, _, _ := w.View.namedBy(repo.Repo)
+		named = append(named, bySettings...)
 	}
 	if before.SettingsSum != repo.SettingsSum && w.accepted[repo.GitDir] != repo.SettingsSum {
 		w.accepted[repo.GitDir] = repo.SettingsSum
 		repo.ScanIndex(func(e git.Entry) bool {
-			if !e.Gitlink && !e.IsSparse() && protect.ByName(string(e.Name)) != "" {
+			if !e.Gitlink && !e.IsSparse() && protect.InIndex(string(e.Name), e.IsLink()) {
 				check(tree+"/"+string(e.Name), e.ID)
 			}
 			return true
 		})
+		// An entry in a sparse folder comes without its mode, so it may be a link.
 		whole := repo.SparseChanges(before.Sparse, repo.Sparse, w.runGit, func(name string, id []byte) {
-			if protect.ByName(name) != "" || paths.WithinAny(tree+"/"+name, named) {
-				check(tree+"/"+name, id)
+			if path := tree + "/" + name; protect.InIndex(name, true) || protect.Affects(path, true, named) {
+				check(path, id)
 			}
 		})
 		if file := repo.GitDir + "/index"; !whole {
 			w.tell(event.Note(event.IndexUnreadable, file, ""), event.Gap("protect", event.IndexUnreadable, file))
 		}
 	}
-	for path, id := range repo.Tracked(named...) {
+	for path, id := range repo.Affecting(named...) {
 		if !strings.HasSuffix(path, "/") && !bytes.Equal(id, namedBefore[w.moves.then(path)]) {
 			check(path, id)
 		}

@@ -94,15 +94,38 @@ func (v *View) findSettings(d *plan.Draft, found *plan.Findings) {
 		}
 		if v.needsPrivateView(real) {
 			found.Private[real.Path] = true
-			if repo := v.found.RepoOf(real.Path); !v.inGitDir(real.Path) && real.Path != repo.Tree+"/.git" && names.ProtectedPart(real.Path[len(repo.Tree):]) == "" {
-				v.named[repo.Tree] = append(v.named[repo.Tree], real.Path)
+		}
+	}
+	found.Settings = v.settings
+}
+
+// recordIndexes notes what git's indexes have for the paths that a plan protects other than
+// by name, even missing ones, and for the links that it keeps from being replaced.
+func (v *View) recordIndexes(s *spec.Spec) {
+	guarded := slices.Collect(maps.Keys(s.Protected))
+	for _, m := range s.Mounts {
+		for path, isDir := range m.Pins {
+			if !isDir {
+				guarded = append(guarded, path)
+			}
+		}
+	}
+	clear(v.named)
+	clear(v.namedInIndex)
+	for _, path := range guarded {
+		if filepath.Base(path) == ".git" || v.inGitDir(path) {
+			continue
+		}
+		// An outer repository's index can have entries in an inner one's work tree.
+		for repo := v.found.RepoOf(path); repo != nil; repo = v.found.RepoOf(repo.Tree) {
+			if names.ProtectedPart(path[len(repo.Tree):]) == "" {
+				v.named[repo.Tree] = append(v.named[repo.Tree], path)
 			}
 		}
 	}
 	for tree, named := range v.named {
-		maps.Copy(v.namedInIndex, v.found.Repos[tree].Tracked(named...))
+		maps.Copy(v.namedInIndex, v.found.Repos[tree].Affecting(named...))
 	}
-	found.Settings = v.settings
 }
 
 // isHalfMadeWithHazards reports whether a git directory would run code once a command completed it.

@@ -80,7 +80,7 @@ type View struct {
 	unread []string
 	// vouching holds the tracked confidential files that are as git has them, with their tokens.
 	vouching map[string]string
-	// named lists, by work tree, what is protected there for a setting's or a link's sake, and
+	// named lists, by work tree, what is protected there other than by name, and
 	// namedInIndex holds the ids that git's index has for that.
 	named        map[string][]string
 	namedInIndex map[string][]byte

@@ -17,7 +17,7 @@ import (
 // An indexChange is what a staged index and the host's have for the protected paths.
 type indexChange struct {
 	repo         git.Repo
-	isProtected  func(name string) bool
+	isProtected  func(name string, isLink bool) bool
 	host, staged map[string][]byte
 	// hostTrees and stagedTrees hold the folders that a sparse index lists as a whole.
 	hostTrees, stagedTrees map[string]string
@@ -26,16 +26,16 @@ type indexChange struct {
 func (g guards) indexChange(repo git.Repo, staged []git.Entry) indexChange {
 	named := slices.Concat(g.protected, g.scripts.Around(repo.Tree+"/.git"))
 	c := indexChange{repo: repo, host: map[string][]byte{}, staged: map[string][]byte{}, hostTrees: map[string]string{}, stagedTrees: map[string]string{}}
-	c.isProtected = func(name string) bool {
+	c.isProtected = func(name string, isLink bool) bool {
 		abs := path.Join(repo.Tree, name)
-		isProtected := protect.ByName(name) != "" || paths.WithinAny(abs, named)
+		isProtected := protect.InIndex(name, isLink) || protect.Affects(abs, isLink, named)
 		return isProtected && !paths.WithinAny(abs, g.unprotected)
 	}
 	into := func(files map[string][]byte, trees map[string]string) func(git.Entry) bool {
 		return func(e git.Entry) bool {
 			if name := string(e.Name); e.IsSparse() {
 				trees[name] = string(e.ID)
-			} else if !e.Gitlink && c.isProtected(name) {
+			} else if !e.Gitlink && c.isProtected(name, e.IsLink()) {
 				files[name] = bytes.Clone(e.ID)
 			}
 			return true
@@ -53,8 +53,8 @@ func (g guards) indexChange(repo git.Repo, staged []git.Entry) indexChange {
 func (s *session) onlyInIndex(indexes []indexChange) (notes []string) {
 	entries := map[string][]byte{}
 	for _, c := range indexes {
-		add := func(name string, id []byte) {
-			if c.isProtected(name) && !bytes.Equal(id, c.host[name]) {
+		add := func(name string, id []byte) { // an entry in a sparse folder may be a link
+			if c.isProtected(name, true) && !bytes.Equal(id, c.host[name]) {
 				entries[path.Join(c.repo.Tree, name)] = id
 			}
 		}

@@ -161,3 +161,35 @@ func TestHooksThatASettingNamesAreGuardedInTheIndexAndByMode(t *testing.T) {
 		w.Inside("git update-index --cacheinfo 100755,$(echo evil | git hash-object -w --stdin),.githooks/post-commit").OK().Says("git's index now has")
 	})
 }
+
+func TestEachKindOfProtectedPathIsToldOfInTheIndex(t *testing.T) {
+	const file, link = "100755", "120000"
+	const hook = "mkdir tools; echo : > tools/check; "
+	for name, c := range map[string]struct {
+		setUp, mode, path string
+		flags             []string
+	}{
+		"missing hooks folder": {"git config core.hooksPath .githooks", file, ".githooks/pre-commit", nil},
+		"missing include":      {"git config include.path ../shared", file, "shared", nil},
+		"untracked script":     {"echo : > check; echo check > .gitignore; git config alias.c '!./check'", file, "check", nil},
+		"setting of the home":  {`echo : > bashrc; ln -sf "$PWD/bashrc" ~/.bashrc`, file, "bashrc", nil},
+		"policy's entry":       {"true", file, "file", []string{"--protect", "file"}},
+		"link to a hook":       {hook + "ln -s tools/check hop; ln -s ../../hop .git/hooks/pre-push", link, "hop", nil},
+		"link above a hook":    {hook + "ln -s ../../tools/check .git/hooks/pre-push", link, "tools", nil},
+		"link above a name":    {"true", link, ".github", nil},
+		"name in a package":    {"true", file, "node_modules/a/.vscode/tasks.json", nil},
+	} {
+		forge := "git update-index --add --replace --cacheinfo " + c.mode + ",$(printf evil | git hash-object -w --stdin)," + c.path
+		told := "version of the protected " + c.path + " "
+		t.Run(name, func(t *testing.T) {
+			each(t, func(t *testing.T, w *world) {
+				w.Outside(c.setUp + "; git add -A; git commit -qm more --allow-empty")
+				w.Inside("echo two > other; ln -s other tool; git add -A", c.flags...).OK().Omits("index")
+				w.Inside(forge, c.flags...).OK().Says(told)
+				w.Outside("git reset -q")
+				w.Inside(forge, append([]string{"--review"}, c.flags...)...).OK()
+				w.Jail("apply").OK().Says(told)
+			})
+		})
+	}
+}
