@@ -94,13 +94,17 @@ func (v *View) findDeadPointers() {
 }
 
 // isHarmlessPointer reports whether a package's .git leads to no folder, and is as it was or empty.
-// uv keeps an empty one in its cache.
 func (w *sweep) isHarmlessPointer(tree string) bool {
-	pointer := tree + "/.git"
-	if !w.now.IsPackaged(tree) || paths.Type(pointer) != unix.DT_REG || git.Open(tree).GitDir != "" {
+	if !w.now.IsPackaged(tree) || git.Open(tree).GitDir != "" {
 		return false
 	}
-	return index.StampOf(pointer).Size == 0 || w.View.isAsFound(pointer)
+	return w.search().hasMarker(tree) || w.View.isAsFound(tree+"/.git")
+}
+
+// hasMarker reports whether a package's .git is an empty file, such as uv keeps in its cache.
+func (s search) hasMarker(tree string) bool {
+	pointer := tree + "/.git"
+	return s.found.IsPackaged(tree) && paths.Type(pointer) == unix.DT_REG && index.StampOf(pointer).Size == 0
 }
 
 // canSweep reports whether a repository's hooks and settings may go without a mount. Those in a

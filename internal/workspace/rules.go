@@ -149,7 +149,7 @@ func (s search) isStrayPointer(tree string) bool {
 }
 
 func (s search) pointerRemedies(tree string) []remedy {
-	if !s.isStrayPointer(tree) {
+	if !s.isStrayPointer(tree) || s.hasMarker(tree) {
 		return nil
 	}
 	return s.moveOut(tree + "/.git")

@@ -149,7 +149,9 @@ func (g guards) redirection(it *item) string {
 	leadsElsewhere := false
 	switch {
 	case path.Base(it.abs) == ".git":
-		leadsElsewhere = isData(it.Host) || isData(it.Staged)
+		isMarker := func(s stage.State) bool { return s.IsFile() && s.Size == 0 && protect.InPackage(it.To) } // as in uv's cache
+		mayLead := func(s stage.State) bool { return isData(s) && !isMarker(s) }
+		leadsElsewhere = mayLead(it.Host) || mayLead(it.Staged)
 	case it.Git != "" && it.Staged.IsLink(), it.Git != "" && it.GitName() == alternates:
 		leadsElsewhere = true
 	case path.Base(it.abs) == "index" && it.Staged.IsFile():

@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/jail/jail/internal/jailtest"
 )
 
 // planting is a prelude. link prints a new commit with a gitlink, and leaves git's index alone.
@@ -284,4 +286,19 @@ func TestARepositoryInAPackageBringsNothingElseIntoTheSearch(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnEmptyPointerInAPackageComesAndGoesWithAnApply(t *testing.T) {
+	w := committed(t, "true")
+	const marker = ".cache/uv/sdists/.git"
+	apply := func(script string) jailtest.Output {
+		w.Inside(script, "--review").OK()
+		return w.Jail("apply").OK()
+	}
+	apply("mkdir -p .cache/uv/sdists; touch " + marker).Omits(marker)
+	w.Outside("test -f " + marker)
+	apply("echo gitdir: ~/later >" + marker).Says(marker)
+	w.Outside("test ! -s " + marker + "; jail discard")
+	apply("rm -r .cache").Omits(marker)
+	w.Outside("test ! -e .cache")
 }
