@@ -110,7 +110,7 @@ func TestHeaders(t *testing.T) {
 	basic := func(password string) string {
 		return "Basic " + base64.StdEncoding.EncodeToString([]byte("me:"+password))
 	}
-	header := http.Header{"Authorization": {basic(loan.StandIn)}, "X-Key": {"a", "k=" + loan.StandIn}, "User-Agent": {loan.StandIn}, "X-Forwarded-Host": {"b"}}
+	header := http.Header{"Authorization": {basic(loan.StandIn)}, "X-Key": {"a", "k=" + loan.StandIn}, "User-Agent": {loan.StandIn}, "X-Forwarded-Host": {"b"}, "X.forwarded.host": {"b"}}
 	s = loan.PutIn(header, s)
 	if header.Get("Authorization") != basic(token) || header["X-Key"][1] != "k="+token || header.Get("User-Agent") != loan.StandIn || len(header) != 3 {
 		t.Errorf("sent %q", header)

@@ -181,7 +181,7 @@ func (l *Loan) Allows(r *http.Request) bool {
 		}
 	}
 	for field := range strings.FieldsFuncSeq(r.URL.RawQuery, func(r rune) bool { return r == '&' || r == ';' }) {
-		if name, _, _ := strings.Cut(field, "="); strings.EqualFold(unescape(name), "_method") {
+		if name, _, _ := strings.Cut(field, "="); overridesMethod(name) {
 			return false
 		}
 	}
@@ -191,8 +191,21 @@ func (l *Loan) Allows(r *http.Request) bool {
 	return slices.ContainsFunc(l.requests, func(rule Request) bool { return rule.allows(r.Method, r.URL.EscapedPath()) })
 }
 
-// isAmong reports whether a list of headers has a name. Behind CGI an underscore is a hyphen.
+// overridesMethod reports whether a server may read the name of a query's field as _method. PHP drops
+// leading spaces, reads a dot as an underscore, and ends the name at a NUL or an index.
+func overridesMethod(escaped string) bool {
+	name := strings.TrimLeft(unescape(escaped), "+ ")
+	name = name[:strings.IndexAny(name+"[", "[\x00")]
+	return strings.EqualFold(strings.ReplaceAll(name, ".", "_"), "_method")
+}
+
+// isAmong reports whether a list of headers has a name. Behind CGI or PHP, any punctuation may stand for a hyphen.
 func isAmong(name, list string) bool {
-	name = strings.ReplaceAll(name, "_", "-")
+	name = strings.Map(func(r rune) rune {
+		if strings.ContainsRune(digits+lower+upper, r) {
+			return r
+		}
+		return '-'
+	}, name)
 	return slices.ContainsFunc(strings.Fields(list), func(other string) bool { return strings.EqualFold(name, other) })
 }

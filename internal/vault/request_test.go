@@ -31,6 +31,8 @@ func TestRequestsAreJudgedAsAnyServerReadsThem(t *testing.T) {
 				"GET /repos/%25252e%25252e/admin", "GET /repos/..;/admin", `GET /repos/..\admin`, "GET /repos/..%5cadmin", "GET /repos/..%20/admin",
 				"GET /repos/%c0%ae%c0%ae/admin", "GET /repos/%ef%bc%8e%ef%bc%8e/admin", "GET /repos/%25u002e%25u002e/admin", "GET /repos/a%00", "GET /repos/..",
 				"GET /repos/a?_method=DELETE", "GET /repos/a?x=1;%5Fmethod=DELETE", "GET /repos/" + strings.Repeat("a", maxPath),
+				"GET /repos/a?.method=DELETE", "GET /repos/a?+_method=DELETE", "GET /repos/a?%20%2Emethod=DELETE", "GET /repos/a?_method%00x=DELETE",
+				"GET /repos/a?_method[]=DELETE",
 			},
 		},
 		"post /repos/*/issues": {
@@ -39,7 +41,7 @@ func TestRequestsAreJudgedAsAnyServerReadsThem(t *testing.T) {
 		},
 		"GET /projects/a%2Fb/*": {{"GET /projects/a%2fb/x"}, {"GET /projects/a/b/x", "GET /projects/a%2fc/x"}},
 		"* /a/*.tgz":            {{"PUT /a/x.tgz"}, {"PUT /a/x.zip", "PUT /a/b/x.tgz", "TRACE /a/x.tgz"}},
-		"GET /":                 {{"GET /", "GET /?a"}, {"GET /a"}},
+		"GET /":                 {{"GET /", "GET /?a", "GET /?method=a&payment_method=b&a.method=c&a[_method]=d"}, {"GET /a"}},
 	} {
 		for i, want := range []bool{true, false} {
 			for _, line := range cases[i] {
@@ -49,7 +51,7 @@ func TestRequestsAreJudgedAsAnyServerReadsThem(t *testing.T) {
 			}
 		}
 	}
-	for _, header := range []string{"X-HTTP-Method-Override: DELETE\r\n", "x_original_url: /admin\r\n"} {
+	for _, header := range []string{"X-HTTP-Method-Override: DELETE\r\n", "x_original_url: /admin\r\n", "X.HTTP.Method.Override: DELETE\r\n", "X~Original~Url: /admin\r\n"} {
 		if allowed(t, "GET /repos/*", "GET /repos/a", header) {
 			t.Errorf("a request with %q is allowed", header)
 		}
