@@ -99,6 +99,9 @@ func HoldsPrivateKey(content string) bool {
 func IsPrivateKeyFile(path, content string) bool {
 	const shortestLine = 16 // of a key that is wrapped; shorter ones are a list of words
 	lines := strings.Split(strings.TrimSpace(content), "\n")
+	for i, line := range lines {
+		lines[i] = strings.TrimSpace(line)
+	}
 	isOther := func(r rune) bool { return r > unicode.MaxASCII || !isInKey(r) }
 	isList := len(lines) > 1 && len(lines[0]) < shortestLine
 	isBare := lines[0] != "" && !isList && !strings.ContainsFunc(strings.Join(lines, ""), isOther)
