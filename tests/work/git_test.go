@@ -174,9 +174,8 @@ func TestASplitIndex(t *testing.T) {
 		repo(w)
 		w.Outside("git update-index --split-index")
 		w.Inside("cat .env").Says("tracked")
-		w.Inside(`git init -q node_modules/x; git -C node_modules/x commit -q --allow-empty -m x
-			git -C node_modules/x config core.fsmonitor x`).OK()
-		w.Inside("git add -f node_modules/x; git update-index --split-index").OK().Says("run code")
+		w.Inside("mkdir -p node_modules/x; touch node_modules/x/a node_modules/x/.mcp.json").OK().Omits("jail:")
+		w.Inside("git add -f node_modules/x/a; git update-index --split-index").OK().Says("node_modules/x/.mcp.json", "moved it out")
 	})
 }
 
