@@ -5,6 +5,7 @@ import (
 	"html"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -40,15 +41,12 @@ var isRespelled = [256]bool{'%': true, '\\': true, '&': true, '\r': true, '\n': 
 // appendNext appends what the start of a text stands for, which for a line break and its
 // indentation is nothing. It returns how many bytes it read.
 func appendNext(to, text []byte) (_ []byte, size int) {
-	c, size := rune(text[0]), 1
-	isByte := true
-	// An escape's own mark may be escaped, as in %252F.
-	for depth := 0; depth < longestEscape; depth++ {
-		next, length, nextIsByte := readEscape(c, text[size:])
-		if length == 0 {
-			break
+	c, size, isByte := readCharacter(text)
+	if utf16.IsSurrogate(c) && size < len(text) { // JSON spells a character above U+FFFF as two
+		low, length, _ := readCharacter(text[size:])
+		if pair := utf16.DecodeRune(c, low); pair != utf8.RuneError {
+			c, size = pair, size+length
 		}
-		c, size, isByte = next, size+length, nextIsByte
 	}
 	switch {
 	case c == '\r', c == '\n':
@@ -59,6 +57,20 @@ func appendNext(to, text []byte) (_ []byte, size int) {
 		return append(to, byte(c)), size
 	}
 	return utf8.AppendRune(to, c), size
+}
+
+// readCharacter reads a text's first byte, or the escape that starts there.
+func readCharacter(text []byte) (c rune, size int, isByte bool) {
+	c, size, isByte = rune(text[0]), 1, true
+	// An escape's own mark may be escaped, as in %252F.
+	for range longestEscape {
+		next, length, nextIsByte := readEscape(c, text[size:])
+		if length == 0 {
+			break
+		}
+		c, size, isByte = next, size+length, nextIsByte
+	}
+	return c, size, isByte
 }
 
 // readEscape reads what follows the mark of an escape in URLs, JSON, C or HTML. Its size is 0 if that is none.

@@ -23,7 +23,7 @@ type needle struct{ real, plain, standIn []byte }
 // does not make these spare: a plus for a space has no mark, and a value's last byte may be one.
 func (s *Redactor) addForms(value, standIn string) {
 	forms := []func(string) string{
-		func(v string) string { return v }, url.QueryEscape, url.PathEscape, inJSON,
+		func(v string) string { return v }, url.QueryEscape, url.PathEscape, inJSON, readAsLatin1,
 		strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", `"`, "&quot;").Replace,
 		func(v string) string { return strings.ReplaceAll(url.QueryEscape(v), "%2F", "/") },
 		func(v string) string { return strings.ReplaceAll(inJSON(v), "/", `\/`) },
@@ -42,6 +42,15 @@ func (s *Redactor) addForms(value, standIn string) {
 func inJSON(v string) string {
 	quoted, _ := json.Marshal(v)
 	return string(quoted[1 : len(quoted)-1])
+}
+
+// readAsLatin1 returns v as the servers of Python and Node read it in a header.
+func readAsLatin1(v string) string {
+	var read strings.Builder
+	for _, c := range []byte(v) {
+		read.WriteRune(rune(c))
+	}
+	return read.String()
 }
 
 // inBase64 returns the characters that depend on v alone, where it starts at an offset in a

@@ -105,6 +105,22 @@ func TestEscapesAndLineBreaksHideNoEcho(t *testing.T) {
 	}
 }
 
+func TestAnEchoOfAValueBeyondASCII(t *testing.T) {
+	const value = "made-up-é😀-0123456789"
+	s := new(Redactor)
+	s.addForms(value, strings.Repeat("s", len(value)))
+	for _, spelling := range []string{
+		`\u00e9\ud83d\ude00`, `\\u00E9\\uD83D\\uDE00`, "%5Cu00e9%5Cud83d%5Cude00", "&eacute;&#x1F600;",
+		`\u00c3\u00a9\u00f0\u009f\u0098\u0080`, "\u00c3\u00a9\u00f0\u009f\u0098\u0080",
+	} {
+		echo := `\ud83d made-up-` + spelling + `-0123456789 \ud83d`
+		got, _ := io.ReadAll(s.Reader(iotest.OneByteReader(strings.NewReader(echo)), Unframed))
+		if strings.Contains(string(got), "0123456789") || len(got) != len(echo) {
+			t.Errorf("%q became %q", echo, got)
+		}
+	}
+}
+
 func TestHeaders(t *testing.T) {
 	loan, s := lent(t)
 	basic := func(password string) string {
