@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -50,6 +51,7 @@ func firstSteering(content, before string) (_ string, found bool) {
 	for line := range strings.Lines(content) {
 		if kept, found = strings.CutPrefix(kept, line); !found {
 			name, _, _ := strings.Cut(strings.TrimSpace(line), "=")
+			name = cmp.Or(names.SteeringAfterQuote(line, nil), name)
 			return name[:min(len(name), longest)], true
 		}
 	}

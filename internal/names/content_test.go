@@ -93,6 +93,7 @@ func TestWithoutSteering(t *testing.T) {
 		"BASH_ENV=x", "export XDG_CONFIG_HOME = x", "\ufeffLD_PRELOAD: x", "A=1\rGIT_CONFIG_GLOBAL=x", "npm_config_script_shell=x",
 		"NODE_OPTIONS=--require ./x", "ENV=./x", "PATH", `NODE_OPTIONS="--no-warnings=`, `ENV='a`, "NODE_OPTIONS=--max-old-space-size=9${X}",
 		`NODE_OPTIONS="--no-warnings=\t--require\tx"`, "NODE_OPTIONS=--no-warnings\r --require x",
+		`A="x" BASH_ENV=x`, `A='x'PATH=x`, `A="x #" B="y" export LD_PRELOAD : x`, `#" npm_config_script_shell=x`, `A="" NODE_OPTIONS="-r x"`,
 	} {
 		if got, changed := WithoutSteering("PORT=1\n"+line+"\nB=2\n", ""); got != "PORT=1\nB=2\n" || !changed {
 			t.Errorf("with %q, %q stays", line, got)
@@ -101,7 +102,8 @@ func TestWithoutSteering(t *testing.T) {
 			t.Errorf("%q was the user's", line)
 		}
 	}
-	const harmless = "ENV=\"test\" # it's local\nNODE_OPTIONS=--max-old-space-size=4096\n# PATH=x\nUPLOAD_PATH=x\nBROWSER=none\n"
+	const harmless = "ENV=\"test\" # it's local\nNODE_OPTIONS=--max-old-space-size=4096\n# PATH=x\nUPLOAD_PATH=x\nBROWSER=none\n" +
+		`COOKIE="path=/"` + "\n" + `JSON='{"PATH": "x"}'` + "\n" + `HINT="HOME is unset"`
 	if got, changed := WithoutSteering(harmless, ""); changed {
 		t.Errorf("only %q stays", got)
 	}
@@ -110,6 +112,7 @@ func TestWithoutSteering(t *testing.T) {
 func TestASteeringLineOfTheUsersKeepsItsValue(t *testing.T) {
 	for before, after := range map[string]string{
 		"NODE_OPTIONS=\"--a\n --b\"\n":   "NODE_OPTIONS=\"--a\n --require x\"\n",
+		"C=1\nNODE_OPTIONS=$D\n":         "C='1' D=--require=x\nNODE_OPTIONS=$D\n",
 		"A=1\nB=$A\nNODE_OPTIONS=${B}\n": "A=--require=x\nB=$A\nNODE_OPTIONS=${B}\n",
 	} {
 		if _, changed := WithoutSteering(after, before); !changed {

@@ -41,6 +41,9 @@ func WithoutSteering(content, before string) (_ string, changed bool) {
 	rest := content
 	for line := range strings.Lines(content) {
 		isNewSteering := func(reading string) bool {
+			if !old[reading] && SteeringAfterQuote(reading, expanded) != "" {
+				return true
+			}
 			name, value := assignment(reading)
 			if !expanded[name] && !steers(name, value) {
 				return false
@@ -62,6 +65,26 @@ func readings(line string) []string {
 		return append(parts, strings.TrimRight(line, "\r\n"))
 	}
 	return parts
+}
+
+// SteeringAfterQuote returns a steering variable that a line sets after a quote, or "". godotenv reads a
+// further assignment where a quoted value ends. Any quote counts, as that value may have begun in an
+// earlier line. So do the variables in expanded.
+func SteeringAfterQuote(line string, expanded map[string]bool) string {
+	for _, part := range strings.Split(strings.ReplaceAll(line, "'", `"`), `"`)[1:] {
+		end := strings.IndexAny(part, "=:")
+		if end < 0 {
+			continue
+		}
+		name, more := assignment(part[:end])
+		isLowerCaseWord := !strings.Contains(part[:end], name) && !strings.Contains(name, "_") // as in "path=/"
+		isKnown := !isLowerCaseWord && steers(name, "")
+		isSteering := isKnown || expanded[name]
+		if more == "" && isSteering {
+			return name
+		}
+	}
+	return ""
 }
 
 func isBlank(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\ufeff\"'", r) }

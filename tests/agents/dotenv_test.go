@@ -24,6 +24,7 @@ func TestFileToolsAddNoSteeringToADotenv(t *testing.T) {
 		refusal string
 	}{
 		{"claude", "Write", write("new/.env", "A=1\nBASH_ENV=x\n"), "cannot add BASH_ENV to "},
+		{"claude", "Write", write("new/.env", "A='1' BASH_ENV=x\n"), "cannot add BASH_ENV to "},
 		{"claude", "Write", write("new/.env", "A=1\n"), ""},
 		{"claude", "Write", write(".env", "PATH=bin\nA=1\n"), ""},
 		{"claude", "Write", write(".env", "PATH=other\n"), steers},
