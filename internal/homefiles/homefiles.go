@@ -22,7 +22,8 @@ var Credentials = strings.Fields(`
 	.gradle/init.gradle .gradle/init.gradle.kts .gradle/init.d
 	.gemrc .mambarc .conda/.condarc .conda/condarc .config/conda .mamba/auth .config/binstar .continuum .config/.bunfig.toml .config/NuGet
 	.composer/auth.json .config/composer/auth.json .cache/huggingface/token .cache/huggingface/stored_tokens .kaggle
-	.claude/.credentials.json .claude/.claude.json .claude.json .codex/auth.json .gemini/oauth_creds.json .gemini/.env .local/share/opencode/auth.json
+	.claude/.credentials.json .claude/.claude.json .claude.json .claude.json.backup .claude/backups
+	.codex/auth.json .gemini/oauth_creds.json .gemini/.env .local/share/opencode/auth.json
 	.bash_history .zsh_history .config/zsh/.zsh_history .local/share/fish/fish_history .python_history .psql_history .mysql_history .node_repl_history` + applicationData)
 
 // SometimesCredentials lists, below a home, the files that count as Credentials if they

@@ -167,3 +167,13 @@ func TestInitGivesNothingAway(t *testing.T) {
 		}
 	})
 }
+
+func TestAnAgentsBackupOfItsLoginStaysHidden(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		for _, file := range []string{"~/.claude.json.backup", "~/.claude/backups/.claude.json.backup.1"} {
+			path := w.Write(file, secret)
+			w.Inside("cat "+path, "--read", w.Home).Omits(secret)
+			w.Inside("cat "+path, "--read", path).Says(secret)
+		}
+	})
+}
