@@ -28,6 +28,8 @@ type homeScan struct {
 	budget int
 	// hardLinked lists the files that have a second name.
 	hardLinked []string
+	// guarded lists the settings, and the links in them.
+	guarded []string
 }
 
 // A listing has the type of each name in a directory.
@@ -52,9 +54,9 @@ type treatment struct {
 
 // FindHome tells the planner of the user's credentials and settings: in the homes, where
 // variables move them, and where links in them lead, as into a dotfiles repository.
-// It returns the settings that variables moved, the files that have hard links, and by guarantee
-// what it cannot rule out.
-func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, gaps map[string][]spec.Reason) {
+// It returns the settings, those that variables moved, the files that have hard links, and by
+// guarantee what it cannot rule out.
+func FindHome(d *plan.Draft, caller plan.Caller) (guarded, moved, hardLinked []string, gaps map[string][]spec.Reason) {
 	gaps = map[string][]spec.Reason{}
 	h := homeScan{draft: d, listed: map[string]*listing{}, budget: maxHomeDirs}
 	// Whoever starts in such a folder means to work on it, but must know what it is.
@@ -117,7 +119,7 @@ func FindHome(d *plan.Draft, caller plan.Caller) (moved, hardLinked []string, ga
 			gaps[guarantee] = append(gaps[guarantee], spec.Reason{Cause: event.HomeNotSearched})
 		}
 	}
-	return moved, h.hardLinked, gaps
+	return h.guarded, moved, h.hardLinked, gaps
 }
 
 func (h *homeScan) withhold(path string) {
@@ -128,6 +130,7 @@ func (h *homeScan) withhold(path string) {
 
 func (h *homeScan) guard(path string) {
 	h.draft.Guard(path)
+	h.guarded = append(h.guarded, path)
 	h.keepTurns(path)
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/jail/jail/internal/core/spawn"
 	"github.com/jail/jail/internal/core/spec"
 	"github.com/jail/jail/internal/event"
+	"github.com/jail/jail/internal/mounttable"
 	"github.com/jail/jail/internal/workspace"
 )
 
@@ -158,8 +159,6 @@ func (w *coverWatch) amend(newer *spec.Spec, idle bool) error {
 	return nil
 }
 
-var unescapeMountPoint = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
 // unwanted lists where covers now lie that a Spec lacks, or lays anew.
 func (w *coverWatch) unwanted(s *spec.Spec, anew []spec.Mount) (found []string) {
 	table, _ := io.ReadAll(io.NewSectionReader(w.sandbox.box.MountTable, 0, math.MaxInt64))
@@ -170,7 +169,7 @@ func (w *coverWatch) unwanted(s *spec.Spec, anew []spec.Mount) (found []string) 
 		if !w.ids[id] || len(fields) <= mountPointAt {
 			continue
 		}
-		path := unescapeMountPoint.Replace(fields[mountPointAt])
+		path := mounttable.Unescape(fields[mountPointAt])
 		wanted := s.Mounts[path].Cover && !slices.ContainsFunc(anew, func(m spec.Mount) bool { return m.Path == path })
 		// The kernel gives the id of a cover that is gone to another mount.
 		if stat, err := w.stat(path); !wanted && err == nil && stat.Mnt_id == id && s.Mounts.Around(path).ShowsHost() {

@@ -35,8 +35,8 @@ type outside struct {
 	projects []string
 	// toolTops lists those that are checked for secret files only at their top.
 	toolTops []string
-	// movedSettings lists the user's settings that a variable leads to.
-	movedSettings []string
+	// homeSettings lists the user's settings, and movedSettings those that a variable leads to.
+	homeSettings, movedSettings []string
 	// hardLinked lists the user's credentials and settings that have a second name.
 	hardLinked []string
 	// credentials names those that the policy may hand the command.
@@ -50,7 +50,7 @@ func (s *sources) written() *state.Written { return s.in.Caller.Written.(*state.
 
 func (s *sources) Tools(d *plan.Draft) (p plan.Proposal) {
 	caller := s.in.Caller
-	s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller)
+	s.homeSettings, s.movedSettings, s.hardLinked, s.homeGaps = devenv.FindHome(d, caller)
 	s.userGit = devenv.ReadUserGit(d, caller.Environ, s.written(), s.repo)
 	s.credentials = append(devenv.CredentialsGiven(d, caller.Environ), workspace.ConfigsShownWithTokens(d, caller.StateDir, s.userGit.Files)...)
 	p, s.projects, s.toolTops = devenv.ProposeTools(d, caller, s.written(), &s.userGit, s.secretPlanner.Vault, s.credentials)

@@ -144,6 +144,7 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 	s.view, found = workspace.Look(d, options)
 	found.Settings = slices.Concat(found.Settings, anywhere.Files, s.userGit.Files, s.agentHomes.Folders)
 	keepWays(d, &found)
+	s.coverBindMounts(d, &found)
 	for _, guarantee := range []string{"read", "protect"} {
 		for _, gap := range s.homeGaps[guarantee] {
 			found.Gaps[guarantee] = append(found.Gaps[guarantee], gap)

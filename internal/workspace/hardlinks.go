@@ -68,6 +68,9 @@ func (v *View) findPolicysHardLinks(d *plan.Draft, found *plan.Findings) {
 	}
 }
 
+// OutOfReach lists the protected paths that lie outside the writable directories.
+func (v *View) OutOfReach() []string { return v.outOfReach }
+
 // findHardLinksToOutside tells of the files that are credentials or settings by a name that is out of reach.
 func (v *View) findHardLinksToOutside(d *plan.Draft, found *plan.Findings) {
 	s, files := d.Spec(), slices.Clone(v.options.HardLinked)
