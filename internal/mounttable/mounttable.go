@@ -24,14 +24,9 @@ type Table struct {
 
 // Parse takes the content of a mountinfo file.
 func Parse(mountinfo string) Table {
-	const deviceAt, rootAt, pointAt = 2, 3, 4
-	t, count := Table{byPoint: map[string]mount{}}, map[string]int{}
-	for line := range strings.Lines(mountinfo) {
-		if fields := strings.Split(line, " "); len(fields) > pointAt {
-			m := mount{fields[deviceAt], Unescape(fields[rootAt]), Unescape(fields[pointAt])}
-			t.byPoint[m.point] = m // a later one lies on top
-			count[m.device]++
-		}
+	t, count := Table{byPoint: visibleMounts(mountinfo)}, map[string]int{}
+	for _, m := range t.byPoint {
+		count[m.device]++
 	}
 	for _, m := range t.byPoint {
 		if count[m.device] > 1 && filepath.IsAbs(m.root) {
@@ -39,6 +34,49 @@ func Parse(mountinfo string) Table {
 		}
 	}
 	return t
+}
+
+// visibleMounts returns, by mount point, the mounts that no other one covers.
+func visibleMounts(mountinfo string) map[string]mount {
+	const idAt, parentAt, deviceAt, rootAt, pointAt = 0, 1, 2, 3, 4
+	byID, parents := map[string]mount{}, map[string]string{}
+	for line := range strings.Lines(mountinfo) {
+		if fields := strings.Split(line, " "); len(fields) > pointAt {
+			byID[fields[idAt]] = mount{fields[deviceAt], Unescape(fields[rootAt]), Unescape(fields[pointAt])}
+			parents[fields[idAt]] = fields[parentAt]
+		}
+	}
+	tree := mountTree{}
+	for id, parent := range parents {
+		if _, isListed := byID[parent]; !isListed || parent == id {
+			parent = ""
+		}
+		tree[attachment{parent, byID[id].point}] = id
+	}
+	visible := map[string]mount{}
+	for id, m := range byID {
+		if tree.lookUp(m.point) == id {
+			visible[m.point] = m
+		}
+	}
+	return visible
+}
+
+// A mountTree holds the id of the mount at each attachment. The topmost parent is "".
+type mountTree map[attachment]string
+
+type attachment struct{ parent, point string }
+
+// lookUp returns the id of the mount in which the kernel's walk of a path ends.
+func (t mountTree) lookUp(path string) string {
+	if len(path) <= 1 { // a walk starts beneath what was later mounted on the root
+		return t[attachment{"", "/"}]
+	}
+	id := t.lookUp(paths.Parent(path))
+	for t[attachment{id, path}] != "" {
+		id = t[attachment{id, path}]
+	}
+	return id
 }
 
 // OtherPaths returns, sorted, the paths outside a real path that show it or a part of it. It need not exist.

@@ -112,11 +112,12 @@ func TestABindMountShowsNoHiddenFile(t *testing.T) {
 		"a file with a token":    "mount --bind .npmrc file",
 		"a folder to hide":       "mount --bind private dir",
 		"jail's own folder":      "mount --bind ~/.local/state/jail dir",
+		"a mount under another":  "cp -r ~/.config ~/copy; mount -t tmpfs none ~/.config/gh; mount --bind ~/copy ~/.config; mount --bind ~/.config/gh dir",
 		"a path with a space":    "mkdir 'dir/a b'; mount --bind ~/.aws 'dir/a b'",
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
-				for _, path := range []string{"~/.aws/credentials", "~/.local/state/jail/notes", ".env", "private/notes"} {
+				for _, path := range []string{"~/.aws/credentials", "~/.config/gh/hosts.yml", "~/.local/state/jail/notes", ".env", "private/notes"} {
 					w.Write(path, secret)
 				}
 				w.Write(".npmrc", "_authToken="+secret+"\n")
@@ -155,5 +156,14 @@ func TestAWorkspaceThatIsABindMountOfACredentialIsToldOf(t *testing.T) {
 		w.Mkdir("~/.aws")
 		w.Bare(withOwnMounts(w, "mount --bind . ~/.aws; jail run --report report.json -- true")...).OK().Says(".aws")
 		expectState(w, w.Report("report.json"), "read", "partial", "credentials")
+	})
+}
+
+func TestABindMountUnderAnotherMountHidesNothing(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Mkdir("~/.aws")
+		w.Mkdir("dir/sub")
+		w.Bare(withOwnMounts(w, `mount --bind ~/.aws dir/sub; mount -t tmpfs none dir
+			mkdir dir/sub; echo ordinary >dir/sub/file; jail run -- cat dir/sub/file`)...).OK().Says("ordinary")
 	})
 }
