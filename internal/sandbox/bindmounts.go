@@ -16,16 +16,21 @@ import (
 )
 
 // coverBindMounts covers the other paths that the host's bind mounts give to hidden and protected files.
-func (s *sources) coverBindMounts(d *plan.Draft, found *plan.Findings) {
-	mountinfo, _ := os.ReadFile("/proc/self/mountinfo")
-	b := bindMounts{d, found, mounttable.Parse(string(mountinfo))}
+func (s *sources) coverBindMounts(d *plan.Draft, found *plan.Findings, table mounttable.Table) {
+	b := bindMounts{d, found, table}
 	planned, caller := d.Spec(), s.in.Caller
 
 	b.hide(slices.Concat(b.resolve(planned.Credentials), inHomes(planned, homefiles.Credentials)), spec.Credentials)
-	b.hide(b.resolve([]string{caller.StateDir, caller.CacheDir}), spec.JailsOwn)
+	home := planned.Home
+	b.hide(b.resolve([]string{caller.StateDir, caller.CacheDir, home + "/.local/state/jail", home + "/.cache/jail", home + "/.local/share/jail"}), spec.JailsOwn)
 	b.hide(b.resolve(slices.Concat(found.Secrets, slices.Sorted(maps.Keys(found.Redacted)), planned.Policy.Hide)), spec.Untracked)
 	settings := b.resolve(slices.Concat(found.Settings, planned.Policy.Protect, s.homeSettings, s.view.OutOfReach()))
 	b.protect(slices.Concat(settings, inHomes(planned, homefiles.Settings)))
+}
+
+func readMountTable() mounttable.Table {
+	mountinfo, _ := os.ReadFile("/proc/self/mountinfo")
+	return mounttable.Parse(string(mountinfo))
 }
 
 // inHomes includes the missing paths, which a command could make through a mount.
@@ -61,6 +66,8 @@ func (b bindMounts) hide(hidden []string, cause spec.Cause) {
 			case isSystemFile, paths.WithinAny(real, s.Unhidden):
 			case paths.Within(s.Workspace, other):
 				b.tell("read", spec.Reason{Cause: event.WorkspaceIsCredentials, Subject: real})
+			case cause == spec.JailsOwn: // the planner makes a missing one, or the command could
+				b.found.OwnDirMounts = append(b.found.OwnDirMounts, other)
 			default:
 				b.draft.Withhold(other, cause)
 			}

@@ -141,10 +141,12 @@ func (s *sources) Survey(d *plan.Draft) (found plan.Findings) {
 	if s.sandbox != nil {
 		options.Earlier = s.sandbox.view
 	}
+	mounts := readMountTable()
+	options.OtherPaths = mounts.OtherPaths
 	s.view, found = workspace.Look(d, options)
 	found.Settings = slices.Concat(found.Settings, anywhere.Files, s.userGit.Files, s.agentHomes.Folders)
 	keepWays(d, &found)
-	s.coverBindMounts(d, &found)
+	s.coverBindMounts(d, &found, mounts)
 	for _, guarantee := range []string{"read", "protect"} {
 		for _, gap := range s.homeGaps[guarantee] {
 			found.Gaps[guarantee] = append(found.Gaps[guarantee], gap)

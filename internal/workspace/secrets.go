@@ -126,6 +126,11 @@ func (v *View) showGitConfig(path string) {
 func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(path, content string)) {
 	s := d.Spec()
 	v.included = append(v.included, v.options.UserGitFiles...)
+	if v.options.OtherPaths != nil {
+		for _, file := range v.included {
+			v.included = append(v.included, v.otherFiles(d, file)...)
+		}
+	}
 	slices.Sort(v.included)
 	for _, file := range slices.Compact(v.included) {
 		real := d.Resolve(file)
@@ -151,6 +156,14 @@ func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(p
 		v.known.noteHidden(path)
 		redact(path, without)
 	}
+}
+
+// otherFiles returns the paths that bind mounts give to a regular file. A device, such as /dev/null, masks many.
+func (v *View) otherFiles(d *plan.Draft, file string) []string {
+	if real := d.Resolve(file); real.Is(unix.S_IFREG) {
+		return v.options.OtherPaths(real.Path)
+	}
+	return nil
 }
 
 // holdsToken reports whether a repository's config has a credential, or is too large to tell.

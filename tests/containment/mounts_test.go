@@ -112,15 +112,20 @@ func TestABindMountShowsNoHiddenFile(t *testing.T) {
 		"a file with a token":    "mount --bind .npmrc file",
 		"a folder to hide":       "mount --bind private dir",
 		"jail's own folder":      "mount --bind ~/.local/state/jail dir",
+		"an agent's kept folder": "mount --bind ~/.local/share dir",
+		"your git settings":      "mount --bind ~/.gitconfig file",
+		"a file they include":    "mount --bind ~/work dir",
 		"a mount under another":  "cp -r ~/.config ~/copy; mount -t tmpfs none ~/.config/gh; mount --bind ~/copy ~/.config; mount --bind ~/.config/gh dir",
 		"a path with a space":    "mkdir 'dir/a b'; mount --bind ~/.aws 'dir/a b'",
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, func(t *testing.T, w *world) {
-				for _, path := range []string{"~/.aws/credentials", "~/.config/gh/hosts.yml", "~/.local/state/jail/notes", ".env", "private/notes"} {
+				for _, path := range []string{"~/.aws/credentials", "~/.config/gh/hosts.yml", "~/.local/state/jail/notes", "~/.local/share/jail/notes", ".env", "private/notes"} {
 					w.Write(path, secret)
 				}
 				w.Write(".npmrc", "_authToken="+secret+"\n")
+				w.Write("~/.gitconfig", "[include]\npath = work/git\n[github]\ntoken = "+secret+"\n")
+				w.Write("~/work/git", "[github]\ntoken = "+secret+"\n")
 				w.Write("file", "")
 				w.Write("dir/other", "")
 				const search = "sh -c 'grep -rh --exclude-dir=private . dir file; echo searched'"
@@ -156,6 +161,15 @@ func TestAWorkspaceThatIsABindMountOfACredentialIsToldOf(t *testing.T) {
 		w.Mkdir("~/.aws")
 		w.Bare(withOwnMounts(w, "mount --bind . ~/.aws; jail run --report report.json -- true")...).OK().Says(".aws")
 		expectState(w, w.Report("report.json"), "read", "partial", "credentials")
+	})
+}
+
+func TestABindMountDoesNotLetACommandMakeJailsOwnFolders(t *testing.T) {
+	each(t, func(t *testing.T, w *world) {
+		w.Mkdir("dir")
+		w.Bare(withOwnMounts(w, `mount --bind ~ dir
+			jail run -- sh -c 'for own in .cache .local/state .local/share; do mkdir -p dir/$own/jail; touch dir/$own/jail/planted; done; echo tried'
+			find ~/.cache ~/.local -name planted | sed s/^/found:/`)...).OK().Says("tried").Omits("found:")
 	})
 }
 

@@ -25,7 +25,7 @@ type Findings struct {
 	// looked into. Redacted holds the files to show with other content.
 	Secrets, Unsearchable []string
 	Redacted              map[string]string
-	Entered               []string
+	Entered, OwnDirMounts []string
 	// Gaps says, by guarantee, what the search could not rule out.
 	Gaps    map[string][]spec.Reason
 	Notices []spec.Reason

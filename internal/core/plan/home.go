@@ -48,7 +48,7 @@ func (d *Draft) coverHomes() {
 // command could make it.
 func (d *Draft) coverOwnDirs() {
 	s, caller := &d.s, d.in.Caller
-	for _, dir := range []string{caller.ConfigDir, caller.StateDir, caller.CacheDir, s.Home + "/.local/state/jail", s.Home + "/.cache/jail", s.Home + "/.local/share/jail"} {
+	for _, dir := range append([]string{caller.ConfigDir, caller.StateDir, caller.CacheDir, s.Home + "/.local/state/jail", s.Home + "/.cache/jail", s.Home + "/.local/share/jail"}, d.found.OwnDirMounts...) {
 		found := d.Resolve(dir)
 		around := s.Mounts.At(found.Path)
 		if !around.ShowsHost() {
