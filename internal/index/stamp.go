@@ -101,9 +101,11 @@ func (all Stamps) addLink(path string) {
 // Stale reports whether one of the files may have changed.
 func (all Stamps) Stale() bool {
 	for path, stamp := range all {
-		now := stampOf(path, 0)
+		var now Stamp
 		if stamp.Sum != 0 {
 			now = StampOf(path)
+		} else {
+			now = stampOf(path, 0)
 		}
 		if now != stamp {
 			return true

@@ -5,7 +5,6 @@ package protect
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/jail/jail/internal/core/paths"
@@ -31,7 +30,7 @@ func InIndex(name string, isLink bool) bool {
 
 // Affects reports whether a file lies in one of the protected paths, or is a link above one.
 func Affects(abs string, isLink bool, protected []string) bool {
-	isLinkAbove := isLink && slices.ContainsFunc(protected, func(path string) bool { return paths.Within(path, abs) })
+	isLinkAbove := isLink && paths.AnyUnder(protected, abs)
 	return isLinkAbove || paths.WithinAny(abs, protected)
 }
 

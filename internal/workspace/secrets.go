@@ -126,10 +126,8 @@ func (v *View) showGitConfig(path string) {
 func (v *View) redactIncluded(d *plan.Draft, found *plan.Findings, redact func(path, content string)) {
 	s := d.Spec()
 	v.included = append(v.included, v.options.UserGitFiles...)
-	if v.options.OtherPaths != nil {
-		for _, file := range v.included {
-			v.included = append(v.included, v.otherFiles(d, file)...)
-		}
+	for _, file := range v.included {
+		v.included = append(v.included, v.otherFiles(d, file)...)
 	}
 	slices.Sort(v.included)
 	for _, file := range slices.Compact(v.included) {

@@ -32,7 +32,7 @@ type Options struct {
 	HardLinked []string
 	// SharedWithAgent lists the granted directories that an agent outside reads unasked.
 	SharedWithAgent []string
-	// OtherPaths, if set, returns the paths that the host's bind mounts give to a real path.
+	// OtherPaths returns the paths that the host's bind mounts give to a real path.
 	OtherPaths func(real string) []string
 	// Earlier, if set, is a View for the same sandbox, whose index this one goes on with.
 	Earlier *View
